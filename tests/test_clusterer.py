@@ -55,3 +55,24 @@ def test_a_split_leaves_the_id_with_the_voice_of_its_final_pieces():
     clusterer.settle(6 * SECOND)
     assert clusterer.regroup(BUILTIN) == []
     assert [member.speaker for member in pieces] == [1, 2, 2, 2, 1]
+
+
+@given(st.lists(st.integers(1, 3), min_size=3, max_size=12), st.integers(1, 6))
+def test_speakers_kept_apart_never_merge_however_alike(speakers, seconds):
+    speakers = [1, 2, *speakers]
+    pieces = [piece(0, 6 * n, seconds) for n in range(len(speakers))]
+    clusterer = labelled(pieces, speakers)
+    clusterer.settle(12 * SECOND)
+    clusterer.keep_apart(2, 1)
+    merged_away = {speaker for speaker, _ in clusterer.regroup(BUILTIN)}
+    assert merged_away <= {3}
+    assert {1, 2} <= set(clusterer.roster.ids)
+
+
+def test_a_merge_hands_on_the_record_and_whom_to_keep_apart_from():
+    clusterer = labelled([piece(0, 0), piece(0, 6), piece(0, 12)], [1, 2, 2])
+    clusterer.settle(12 * SECOND)
+    clusterer.keep_apart(1, 2)
+    clusterer.merge(2, 9)
+    assert clusterer.regroup(BUILTIN) == []
+    assert sorted(clusterer.roster.ids) == [1, 9]

@@ -47,6 +47,7 @@ class Clusterer:
     roster: Roster = field(default_factory=Roster)
     recent: list[Member] = field(default_factory=list)  # closed, and still revisable
     guesses: list[Member] = field(default_factory=list)  # open, and replaced at each look
+    apart: list[list[int]] = field(default_factory=list)  # pairs that an operator told apart
     issued: int = 0
 
     def label(self, closed: list[Member], unsettled: list[Member], tuning: Tuning) -> None:
@@ -147,6 +148,10 @@ class Clusterer:
         bonds = np.zeros((len(records), len(records)), np.float32)
         for index, pair in enumerate(pairwise(members)):
             bonds[index, index + 1] = bonds[index + 1, index] = bond(*pair)
+        places = {self.roster.ids[row]: len(members) + index for index, row in enumerate(anchors)}
+        for one, other in self.apart:
+            if one in places and other in places:
+                bonds[places[one], places[other]] = bonds[places[other], places[one]] = -np.inf
         penalties = np.pad(self._penalties(tuning)[anchors], (len(members), 0))
         merged = group(records, bonds, penalties, tuning)
         chosen, margins = reconsider(records, bonds, merged, len(members), tuning)
@@ -155,13 +160,29 @@ class Clusterer:
         for member, each, margin in zip(members, groups, margins.tolist(), strict=False):
             member.speaker, member.margin = names[each], margin
             self.roster.row(member.speaker, len(member.record))
+        allowed = []
         for speaker, into in merges:
-            self.roster.merge(speaker, into)
-            for member in self.recent + self.guesses:
-                if member.speaker == speaker:
-                    member.speaker = into
+            if sorted([speaker, into]) not in self.apart:
+                self.merge(speaker, into)
+                allowed.append((speaker, into))
         self.recount()
-        return merges
+        return allowed
+
+    def merge(self, speaker: int, into: int) -> None:
+        """Either of the two may be unknown here, or long forgotten."""
+        if speaker in self.roster.ids:
+            self.roster.row(into, self.roster.final.shape[1])
+            self.roster.merge(speaker, into)
+        for member in self.recent + self.guesses:
+            if member.speaker == speaker:
+                member.speaker = into
+        pairs = {frozenset(into if each == speaker else each for each in two) for two in self.apart}
+        self.apart = sorted(sorted(pair) for pair in pairs if len(pair) == 2)
+
+    def keep_apart(self, one: int, other: int) -> None:
+        """Never merge these two, nor whoever they are merged into."""
+        if (pair := sorted([one, other])) not in self.apart:
+            self.apart.append(pair)
 
     def _anchors(self, members: list[Member], records: Floats, tuning: Tuning) -> list[int]:
         """Rows of the speakers with final pieces who are worth comparing with these members."""
@@ -180,10 +201,13 @@ class Clusterer:
     ) -> tuple[dict[int, int], list[tuple[int, int]]]:
         """Give each group the id that subscribers know most of it by."""
         owners = [member.speaker for member in members] + [self.roster.ids[row] for row in anchors]
+        pinned = {speaker for pair in self.apart for speaker in pair}
         shares: defaultdict[tuple[int, int], float] = defaultdict(float)
         for index, (each, speaker, share) in enumerate(zip(groups, owners, seconds, strict=True)):
             # An id stays with the voice of its final pieces, unless they are too few to have one.
-            established = index >= len(members) and share >= ESTABLISHED_SECONDS
+            established = index >= len(members) and (
+                share >= ESTABLISHED_SECONDS or speaker in pinned
+            )
             shares[each, speaker] += share + established * sum(seconds)
         home: dict[int, int] = {}
         names: dict[int, int] = {}
@@ -201,7 +225,8 @@ class Clusterer:
     def recount(self) -> None:
         """Rebuild the totals, after members have changed speaker or proved to be repeats."""
         roster = self.roster
-        roster.total = roster.final.copy()
+        revisable = (roster.total[:, :1] != roster.final[:, :1]).nonzero()[0]
+        roster.total[revisable] = roster.final[revisable]
         for member in self.recent:
             if not member.repeated:
                 roster.total[roster.ids.index(member.speaker)] += member.record
@@ -221,3 +246,4 @@ class Clusterer:
         self.roster.forget_beyond(
             max_speakers, {each.speaker for each in self.recent + self.guesses}
         )
+        self.apart = [pair for pair in self.apart if all(each in self.roster.ids for each in pair)]

@@ -11,6 +11,7 @@ from streamdiar.speakers.evidence import SECONDS
 LONGEST_RECORD_SECONDS = 600
 # When memory is full, a second of talk keeps a speaker as long as having spoken this much later.
 SAMPLES_OF_GRACE_PER_SECOND = 600 * 16_000
+SPARE_ROWS = 32
 
 
 @dataclass
@@ -22,13 +23,19 @@ class Roster:
     final: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     total: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
+    # The two tables are views of this, so that a newcomer seldom copies a large roster.
+    _room: Floats = field(init=False, default_factory=lambda: np.zeros((2, 0, 0), np.float32))
+
     def row(self, speaker: int, width: int) -> int:
         """Find a speaker, or add one."""
         if speaker not in self.ids:
-            self.final, self.total = (
-                np.vstack([table.reshape(-1, width), np.zeros(width, np.float32)])
-                for table in (self.final, self.total)
-            )
+            count = len(self.ids)
+            if self.final.base is not self._room or count == self._room.shape[1]:
+                self._room = np.zeros((2, count + SPARE_ROWS, width), np.float32)
+                self._room[0, :count] = self.final.reshape(-1, width)
+                self._room[1, :count] = self.total.reshape(-1, width)
+            self._room[:, count] = 0
+            self.final, self.total = self._room[:, : count + 1]
             self.ids.append(speaker)
             self.last_heard.append(0)
         return self.ids.index(speaker)
@@ -50,8 +57,10 @@ class Roster:
 
     def remove(self, speaker: int) -> None:
         row = self.ids.index(speaker)
-        del self.ids[row], self.last_heard[row]
-        self.final, self.total = np.delete(self.final, row, 0), np.delete(self.total, row, 0)
+        self.ids[row], self.last_heard[row] = self.ids[-1], self.last_heard[-1]
+        self.final[row], self.total[row] = self.final[-1], self.total[-1]
+        del self.ids[-1], self.last_heard[-1]
+        self.final, self.total = self.final[:-1], self.total[:-1]
 
     def forget_beyond(self, limit: int, busy: set[int]) -> None:
         """Forget first whoever spoke least and longest ago."""
