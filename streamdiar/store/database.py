@@ -14,31 +14,52 @@ class StoreError(OSError):
     """The state folder cannot be read or written."""
 
 
+class DamagedFile(StoreError):
+    """A file's contents make no sense, so trying again will not help."""
+
+
+class NewerFormat(StoreError):
+    """A later release wrote the file."""
+
+
+def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
+    """A connection for writing, to a file that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    return sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection, path: Path, schema: Sequence[str]) -> Iterator[None]:
+    """`schema` only ever grows: a file's version counts the statements that it has."""
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        if missing := schema[_version(database, path, schema) :]:
+            for statement in missing:
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {len(schema)}")
+        yield
+
+
 @contextmanager
 def writing(path: Path, schema: Sequence[str]) -> Iterator[sqlite3.Connection]:
-    """One transaction. `schema` only ever grows: a file's version counts the statements it has."""
-    with _explained(path):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():
-            path.touch(mode=0o600)
-        with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as database:
-            database.execute("PRAGMA secure_delete = ON")
-            database.execute("BEGIN IMMEDIATE")
-            if missing := schema[_version(database, path, schema) :]:
-                for statement in missing:
-                    database.execute(statement)
-                database.execute(f"PRAGMA user_version = {len(schema)}")
+    """One transaction, which overwrites whatever it deletes."""
+    with explained(path), closing(connect(path)) as database:
+        database.execute("PRAGMA secure_delete = ON")
+        with transaction(database, path, schema):
             yield database
-            database.execute("COMMIT")
 
 
 @contextmanager
-def reading(path: Path, schema: Sequence[str]) -> Iterator[sqlite3.Connection | None]:
-    """A consistent view that writes nothing to the folder, or None if nothing is stored yet."""
-    with _explained(path), ExitStack() as stack:
+def reading(
+    path: Path, schema: Sequence[str], options: str = ""
+) -> Iterator[sqlite3.Connection | None]:
+    """A consistent view that writes nothing to the file, or None if nothing is stored yet."""
+    with explained(path), ExitStack() as stack:
 
         def begin(file: Path, mode: str) -> sqlite3.Connection | None:
-            address = f"{file.absolute().as_uri()}?mode={mode}"
+            address = f"{file.absolute().as_uri()}?mode={mode}&{options}"
             database = sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True)
             stack.callback(database.close)
             database.execute("BEGIN")
@@ -62,12 +83,13 @@ def reading(path: Path, schema: Sequence[str]) -> Iterator[sqlite3.Connection | 
 def _version(database: sqlite3.Connection, path: Path, schema: Sequence[str]) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > len(schema):
-        raise StoreError(f"{path}: was written by a newer streamdiar; upgrade to read it")
+        raise NewerFormat(f"{path}: was written by a newer streamdiar; upgrade to read it")
     return version
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turn a failure to use `path` into one line for the user."""
     try:
         yield
     except StoreError:
@@ -77,5 +99,7 @@ def _explained(path: Path) -> Iterator[None]:
     except (OSError, sqlite3.OperationalError) as error:
         cause = getattr(error, "strerror", None) or error
         raise StoreError(f"{path}: {cause}; check its owner and the free space") from None
+    except sqlite3.ProgrammingError:
+        raise
     except sqlite3.DatabaseError as error:
-        raise StoreError(f"{path}: {error}; restore it from a backup, or move it away") from None
+        raise DamagedFile(f"{path}: {error}; restore it from a backup, or move it away") from None

@@ -1,0 +1,100 @@
+"""Control commands that let a subscriber catch up, and look back."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from streamdiar.events import Event, TurnEvent, to_wire
+from streamdiar.service.commands import Command, CommandError, Request
+from streamdiar.store.journal import Cursor, Standing, read_journal
+
+if TYPE_CHECKING:
+    from streamdiar.service.station import Station
+
+LONGEST_TIMELINE_DAYS = 8
+
+
+class Replay(Request):
+    stream: str
+    run: str | None = None
+    after: int = Field(default=0, ge=0, lt=2**62)
+    limit: int = Field(default=5000, ge=1, le=10_000)
+
+
+class Snapshot(Request):
+    streams: list[str] | None = None
+    seconds: float = Field(default=600, ge=0, le=3600)
+
+
+class Timeline(Request):
+    stream: str
+    start_utc: float
+    end_utc: float
+
+
+def cursors(station: "Station", request: Request) -> dict[str, Any]:
+    with read_journal(station.folder) as reader:
+        streams = reader.streams()
+    return {"streams": {name: {"run": s.run, "seq": s.seq} for name, s in streams.items()}}
+
+
+def replay(station: "Station", request: Replay) -> dict[str, Any]:
+    stream = request.stream
+    with read_journal(station.folder) as reader:
+        standing = reader.streams(stream).get(stream)
+        newest = Cursor(standing.run, standing.seq) if standing else Cursor("", 0)
+        if request.run is None:
+            cursor = [*reader.run_starts(stream), newest][0]
+        else:
+            cursor = Cursor(request.run, request.after)
+        events = reader.replay(stream, *cursor, request.limit)
+        reset = events is None and request.run is not None
+        runs = [start.run for start in reader.run_starts(stream)] if reset else []
+    later = [*runs[runs.index(cursor.run) + 1 :], newest.run] if cursor.run in runs else [None]
+    return {
+        "reset": reset,
+        "events": events or [],
+        "run": newest.run or None,
+        "seq": newest.seq,
+        "next_run": None if later[0] == cursor.run else later[0],
+    }
+
+
+def snapshot(station: "Station", request: Snapshot) -> dict[str, Any]:
+    with read_journal(station.folder) as reader:
+        return {
+            "streams": {
+                name: _described(standing, reader.snapshot(name, request.seconds))
+                for name, standing in reader.streams().items()
+                if request.streams is None or name in request.streams
+            }
+        }
+
+
+def timeline(station: "Station", request: Timeline) -> dict[str, Any]:
+    if not 0 <= request.end_utc - request.start_utc <= LONGEST_TIMELINE_DAYS * 86_400:
+        raise CommandError(
+            f"end_utc must be from 0 to {LONGEST_TIMELINE_DAYS} days after start_utc; "
+            "ask for a longer timeline in parts"
+        )
+    with read_journal(station.folder) as reader:
+        standing = reader.streams(request.stream).get(request.stream)
+        if standing is None:
+            raise CommandError(f"{request.stream}: no such stream in the journal; see `status`")
+        spans = reader.timeline(request.stream, request.start_utc, request.end_utc)
+        shown = {span.speaker for span in spans if isinstance(span, TurnEvent)}
+        names = [each for each in reader.identified(standing) if each.speaker in shown]
+    return _described(standing, [*names, *spans])
+
+
+def _described(standing: Standing, events: Iterable[Event]) -> dict[str, Any]:
+    return {**vars(standing), "events": [to_wire(event) for event in events]}
+
+
+COMMANDS = {
+    "cursors": Command(cursors, quick=True),
+    "replay": Command(replay, Replay, quick=True),
+    "snapshot": Command(snapshot, Snapshot, quick=True),
+    "timeline": Command(timeline, Timeline),
+}

@@ -1,0 +1,89 @@
+"""The journal's tables. Times that end in `_ms` are Unix milliseconds, so that sums are exact."""
+
+from enum import IntEnum
+
+FILE_NAME = "journal.sqlite3"
+HOUR_MS = 3_600_000
+FOREVER_MS = 2**60  # where an open span ends
+
+# A span that overlaps a period began at most LONG_MS before it, or else is in `long_spans`.
+LONG_MS = 600_000
+IS_LONG = f"until_ms - from_ms > {LONG_MS}"
+
+
+class Track(IntEnum):
+    TURN = 0
+    CONTENT = 1
+    AIRING = 2
+    ALARM = 3
+    GAP = 4
+
+
+def milliseconds(seconds: float) -> int:
+    return round(max(-FOREVER_MS, min(seconds * 1000, FOREVER_MS)))
+
+
+def _is_summed(row: str) -> str:
+    return f"{row}.track <= {Track.CONTENT} AND {row}.until_ms - {row}.from_ms <= {LONG_MS}"
+
+
+_ITS_HOUR = f"""(stream, track, hour, label)
+    = (old.stream, old.track, old.from_ms / {HOUR_MS}, old.label)"""
+
+SCHEMA = (
+    # `body` is the map as it was published, in msgpack.
+    """CREATE TABLE events (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, run TEXT NOT NULL,
+        seq INTEGER NOT NULL, noted_ms INTEGER NOT NULL, body BLOB NOT NULL,
+        UNIQUE (stream, run, seq)
+    )""",
+    """CREATE TABLE streams (
+        stream TEXT PRIMARY KEY, run TEXT NOT NULL, seq INTEGER NOT NULL, at REAL NOT NULL,
+        origin_utc REAL NOT NULL, final_before REAL NOT NULL, noted_utc REAL NOT NULL
+    ) WITHOUT ROWID""",
+    # From `at` on, the stream's timeline had this origin.
+    """CREATE TABLE clocks (
+        stream TEXT, at REAL, origin_utc REAL NOT NULL, PRIMARY KEY (stream, at)
+    ) WITHOUT ROWID""",
+    # The latest form of each turn, stretch of content, airing, alarm and gap. `label` is its
+    # speaker as last published, kind, clip or reason; `score` its confidence or matched fraction.
+    """CREATE TABLE spans (
+        stream TEXT, track INTEGER, from_ms INTEGER, id TEXT UNIQUE, until_ms INTEGER NOT NULL,
+        label TEXT NOT NULL, start REAL NOT NULL, "end" REAL, at REAL NOT NULL,
+        score REAL, first_start REAL, "offset" REAL,
+        PRIMARY KEY (stream, track, from_ms, id)
+    ) WITHOUT ROWID""",
+    f"CREATE INDEX long_spans ON spans (stream, track, until_ms) WHERE {IS_LONG}",
+    # Sums of the short turns and content that begin in each hour, which long reports read instead.
+    """CREATE TABLE hours (
+        stream TEXT, track INTEGER, hour INTEGER, label TEXT,
+        ms INTEGER NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (stream, track, hour, label)
+    ) WITHOUT ROWID""",
+    f"CREATE INDEX speakers_hours ON hours (label) WHERE track = {Track.TURN}",
+    f"""CREATE TRIGGER span_added AFTER INSERT ON spans WHEN {_is_summed("new")} BEGIN
+        INSERT INTO hours VALUES (
+            new.stream, new.track, new.from_ms / {HOUR_MS}, new.label, new.until_ms - new.from_ms, 1
+        ) ON CONFLICT DO UPDATE SET ms = ms + excluded.ms, count = count + 1;
+    END""",
+    f"""CREATE TRIGGER span_removed AFTER DELETE ON spans WHEN {_is_summed("old")} BEGIN
+        UPDATE hours SET ms = ms - (old.until_ms - old.from_ms), count = count - 1
+        WHERE {_ITS_HOUR};
+        DELETE FROM hours WHERE {_ITS_HOUR} AND count = 0;
+    END""",
+    # Speakers that were merged or identified. A merge leaves `spans` alone, so it costs the same
+    # however many turns it moves, and can be undone. `number` is that of the last event about it.
+    """CREATE TABLE speakers (
+        id TEXT PRIMARY KEY, stream TEXT NOT NULL, merged_into TEXT, current TEXT NOT NULL,
+        person TEXT, at REAL NOT NULL, number INTEGER NOT NULL
+    ) WITHOUT ROWID""",
+    "CREATE INDEX speakers_merged ON speakers (current)",
+    "CREATE INDEX speakers_changed ON speakers (stream, at)",
+    "CREATE INDEX speakers_named ON speakers (stream, person) WHERE person IS NOT NULL",
+    """CREATE TABLE corrections (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, at REAL NOT NULL,
+        utc REAL NOT NULL, after_event INTEGER NOT NULL,
+        action TEXT NOT NULL, who TEXT NOT NULL, why TEXT NOT NULL, details BLOB NOT NULL
+    )""",
+    "CREATE TABLE horizon (kept_since_ms INTEGER NOT NULL)",
+    "INSERT INTO horizon VALUES (0)",
+)

@@ -1,0 +1,256 @@
+"""The journal's one writer. It numbers events, so it alone decides when a run must change."""
+
+import logging
+import secrets
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from streamdiar.events import Content, Event, Repeat, SpeakerIdentified, SpeakerMerged, TurnEvent
+from streamdiar.store.database import (
+    DamagedFile,
+    NewerFormat,
+    StoreError,
+    connect,
+    explained,
+    transaction,
+)
+from streamdiar.store.journal.reader import Reader, read_journal
+from streamdiar.store.journal.records import Cursor, Entry, Resumption
+from streamdiar.store.journal.retention import Pruner, Retention
+from streamdiar.store.journal.schema import FILE_NAME, SCHEMA
+from streamdiar.store.journal.seal import Seal
+from streamdiar.store.journal.view import Numbered, ViewWriter
+
+log = logging.getLogger(__name__)
+
+BACKLOG_EVENTS = 100_000
+_CATCH_UP_EVENTS = 1000  # of the backlog in one commit, which the live feed has to wait for
+_BUSY_SECONDS = 0.25
+_PRAGMAS = (
+    "auto_vacuum = INCREMENTAL",
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "journal_size_limit = 8000000",
+    "cache_size = -16000",
+)
+
+Group = list[Numbered]
+
+
+class Journal:
+    """Hold the folder's lock first. Only a newer format raises: other failures set `trouble`."""
+
+    def __init__(self, state: Path, retention: Retention | None = None) -> None:
+        self.retention = retention or Retention()
+        self.trouble: str | None = None
+        self.set_aside: list[Path] = []
+        self._state, self._path = state, state / FILE_NAME
+        self._mutex = threading.Lock()
+        self._seal = Seal(state)
+        self._database: sqlite3.Connection | None = None
+        self._pruner: Pruner | None = None
+        self._cursors: dict[str, Cursor] = {}
+        self._backlog: deque[Group] = deque()
+        self._backlog_events = 0
+        self._runs_stored = False  # the file names the runs that are in use
+        self._lost = False  # the file that held those runs has been set aside
+        self._failing = self._configured = False
+        try:
+            with read_journal(state, at_rest=True) as reader:
+                streams = reader.streams()
+                if streams and self._seal.vouches_for(reader.last_number()):
+                    self._runs_stored = True
+                    self._cursors = {name: Cursor(s.run, s.seq) for name, s in streams.items()}
+                elif streams:
+                    log.warning("%s: may lack published events, so new runs begin", self._path)
+        except NewerFormat:
+            raise
+        except StoreError as error:
+            self._note(error)
+        self.append([])
+
+    def cursor(self, stream: str) -> Cursor:
+        """That of the last event that `append` returned."""
+        return self._cursors.get(stream) or self._cursors.setdefault(
+            stream, Cursor(secrets.token_hex(8), 0)
+        )
+
+    def append(self, entries: Sequence[Entry]) -> list[Event]:
+        """Number the events and store them in one commit. Publish what this returns."""
+        with self._mutex:
+            if self._lost:
+                self._begin_new_runs()
+            group = self._submit(entries)
+            if self._backlog and self._runs_cannot_go_on():
+                self._backlog.pop()
+                self._begin_new_runs()
+                group = self._submit(entries)
+            self._cursors.update({each.entry.stream: each.cursor for each in group if each.cursor})
+            numbered = [event for each in group for event in each.entry.events]
+            if not self._backlog:
+                self.trouble = None
+                return numbered
+            if self._backlog_events:
+                self._seal.break_()
+            # Progress alone is not worth keeping: the next entry says more.
+            group[:] = [each for each in group if _weight(each)]
+            if not group:
+                self._backlog.pop()
+            return [replace(event, stored=False) for event in numbered]
+
+    def resume(self, stream: str, since: float = 0.0) -> Resumption | None:
+        """None if the stream is new, or cannot be read. `since` is its saved engine's position."""
+        with self._mutex:
+            try:
+                with read_journal(self._state, at_rest=self._database is None) as reader:
+                    stored = reader.resumption(stream, since)
+            except StoreError as error:
+                self._note(error)
+                return None
+            waiting = [
+                event
+                for group in self._backlog
+                for each in group
+                if each.entry.stream == stream
+                for event in each.entry.events
+                if isinstance(event, SpeakerMerged | SpeakerIdentified | Repeat)
+            ]
+            return stored and replace(stored, changes=[*stored.changes, *waiting])
+
+    def prune(self) -> bool:
+        """Apply a few milliseconds' worth of retention. Returns whether more may be due."""
+        with self._mutex:
+            try:
+                with self._transaction() as database:
+                    self._pruner = self._pruner or Pruner(database)
+                    return self._pruner.step(self.retention, time.time())
+            except StoreError as error:
+                self._pruner = None  # it believes in work that was rolled back
+                if isinstance(error, DamagedFile):
+                    self._note(error)
+                return False
+
+    def close(self) -> None:
+        with self._mutex:
+            while self._backlog and not self._lost and self._commit(_CATCH_UP_EVENTS):
+                pass
+            self._disconnect()
+            self._seal.close()
+
+    def _submit(self, entries: Sequence[Entry]) -> Group:
+        """Put a numbered group behind the backlog, and store as much as is due."""
+        now = time.time()
+        cursors: dict[str, Cursor] = {}
+        group: Group = []
+        for entry in entries:
+            run, seq = cursors.get(entry.stream) or self.cursor(entry.stream)
+            events = [
+                replace(event, stream=entry.stream, run=run, seq=number)
+                for number, event in enumerate(entry.events, seq + 1)
+            ]
+            cursors[entry.stream] = Cursor(run, seq + len(events))
+            group.append(Numbered(replace(entry, events=events), cursors[entry.stream], now))
+        self._backlog.append(group)
+        self._backlog_events += (weight := sum(map(_weight, group)))
+        # While the disk fails, try it with as little as possible.
+        if (not self._failing or self._commit(0)) and self._backlog:
+            self._commit(weight + _CATCH_UP_EVENTS)
+        return group
+
+    def _commit(self, most_events: int) -> bool:
+        """Store whole groups from the head of the backlog, at least one."""
+        groups = weight = 0
+        try:
+            with self._transaction() as database:
+                view = ViewWriter(database)
+                if not self._runs_stored:
+                    for stream, standing in Reader(database).streams().items():
+                        view.begin_run(stream, self.cursor(stream).run, standing.at)
+                for group in self._backlog:
+                    for numbered in group:
+                        view.store(numbered)
+                        weight += _weight(numbered)
+                    groups += 1
+                    if weight > most_events:
+                        break
+        except StoreError as error:
+            self._note(error)
+            return False
+        self._runs_stored, self._failing = True, False
+        self._backlog_events -= weight
+        for _ in range(groups):
+            self._backlog.popleft()
+        if not self._backlog:
+            self._seal.set(view.last_number)
+        return True
+
+    def _runs_cannot_go_on(self) -> bool:
+        if self._lost or self._backlog_events > BACKLOG_EVENTS:
+            return True
+        # If the next start cannot be warned, unstored events must not use up its numbers.
+        return self._runs_stored and self._backlog_events > 0 and not self._seal.break_()
+
+    def _begin_new_runs(self) -> None:
+        """Give up the backlog, but for the rare events whose loss would falsify later reports."""
+        kept: deque[Group] = deque(maxlen=BACKLOG_EVENTS // 10)
+        for each in (each for group in self._backlog for each in group):
+            rare = [e for e in each.entry.events if not isinstance(e, TurnEvent | Content | Repeat)]
+            if rare or each.entry.correction:
+                kept.append([Numbered(replace(each.entry, events=rare), None, each.noted_utc)])
+        self._backlog = deque(kept)
+        self._backlog_events = sum(_weight(each) for [each] in kept)
+        self._cursors = {}
+        self._runs_stored = self._lost = False
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with explained(self._path):
+            try:
+                if self._database is None:
+                    self._database = connect(self._path, _BUSY_SECONDS)
+                    self._configured = False
+                if not self._configured:
+                    for pragma in _PRAGMAS:
+                        self._database.execute(f"PRAGMA {pragma}")
+                    self._configured = True
+                with transaction(self._database, self._path, SCHEMA):
+                    yield self._database
+            except sqlite3.OperationalError as error:
+                # A connection that was opened read-only stays so after the fault is mended.
+                if error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                    self._disconnect()
+                raise
+
+    def _note(self, error: StoreError) -> None:
+        self.trouble, self._failing = str(error), True
+        if isinstance(error, DamagedFile):
+            with suppress(OSError):
+                self._set_aside()
+
+    def _set_aside(self) -> None:
+        """Renamed while still open, so that closing it writes nothing into it."""
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        aside = self._state / f"journal-damaged-{stamp}-{secrets.token_hex(2)}.sqlite3"
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self._path}{suffix}").rename(f"{aside}{suffix}")
+        self._disconnect()
+        self._lost = True
+        self.set_aside.append(aside)
+        log.error("%s: is damaged; it is kept as %s, and a new one begins", self._path, aside.name)
+
+    def _disconnect(self) -> None:
+        if self._database is not None:
+            self._database.close()
+        self._database = self._pruner = None
+
+
+def _weight(numbered: Numbered) -> int:
+    return len(numbered.entry.events) + (numbered.entry.correction is not None)
