@@ -5,7 +5,10 @@ Times are seconds on the stream's timeline unless their name ends in `utc`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal
+from types import UnionType
+from typing import Any, ClassVar, Literal, get_args, get_origin
+
+import msgpack
 
 PROTOCOL_VERSION = 1
 
@@ -155,13 +158,27 @@ class Gap(TimedEvent):
 
 @dataclass(frozen=True, kw_only=True)
 class Heartbeat(Event):
-    """A sign of life. It repeats the last `seq`."""
+    """A sign of life. It repeats the last `seq`. A daemon adds where subscribers can catch up."""
 
     type = "heartbeat"
 
     utc: float
     lag: float
     final_before: float
+    control: str | None = None
+    host: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Event):
+    """Replaces all that is known of a stream. Subscribers make these; no daemon publishes one.
+
+    `events` are maps which, applied to an empty view, give the stream as it stood at `seq`.
+    """
+
+    type = "snapshot"
+
+    events: list[dict[str, Any]]
 
 
 EVENT_TYPES: Mapping[str, type[Event]] = {
@@ -179,6 +196,7 @@ EVENT_TYPES: Mapping[str, type[Event]] = {
         AlarmCleared,
         Gap,
         Heartbeat,
+        Snapshot,
     )
 }
 
@@ -195,20 +213,63 @@ def to_wire(event: Event) -> dict[str, Any]:
         del message["stored"]
     if isinstance(event, TimedEvent) and event.start_utc is None:
         del message["start_utc"], message["end_utc"]
+    elif isinstance(event, Heartbeat) and event.host is None:
+        del message["control"], message["host"]
     return message
+
+
+def unpack(frame: bytes) -> dict[str, Any]:
+    """The map in a frame: an event, or a reply on the control socket."""
+    try:
+        message = msgpack.unpackb(frame)
+    except ValueError:
+        message = None
+    if not isinstance(message, dict):
+        raise ProtocolError(
+            "got a message that is not a msgpack map; check that the endpoint is streamdiar's"
+        )
+    return message
+
+
+def check_envelope(message: Mapping[str, Any]) -> None:
+    """Raise ProtocolError unless the map can be put in order, whatever its type."""
+    if message.get("v") != PROTOCOL_VERSION:
+        raise ProtocolError(
+            f"got an event of protocol version {message.get('v')!r:.20}, but this release reads "
+            f"version {PROTOCOL_VERSION}; use the same release of streamdiar on both sides"
+        )
+    for name, kind in (("type", str), ("stream", str), ("run", str), ("seq", int)):
+        if not isinstance(message.get(name), kind):
+            raise ProtocolError(f"got an event without a valid {name}")
 
 
 def from_wire(message: Mapping[str, Any]) -> Event | None:
     """The event in a map, or None if its type is unknown. Unknown fields are ignored."""
-    if message.get("v") != PROTOCOL_VERSION:
-        raise ProtocolError(
-            f"got an event of protocol version {message.get('v')!r}, but this release reads "
-            f"version {PROTOCOL_VERSION}; use the same release of streamdiar on both sides"
-        )
-    kind = EVENT_TYPES.get(message.get("type", ""))
-    if kind is None:
+    check_envelope(message)
+    if (kind := EVENT_TYPES.get(message["type"])) is None:
         return None
+    values = {}
+    for name, types in _FIELD_TYPES[kind.type].items():
+        if name in message:
+            value = values[name] = message[name]
+            if not isinstance(value, types):
+                raise ProtocolError(f"got a {kind.type} event without a valid {name}")
     try:
-        return kind(**{f.name: message[f.name] for f in fields(kind) if f.name in message})
+        return kind(**values)
     except TypeError as error:
         raise ProtocolError(f"got an incomplete {kind.type} event: {error}") from None
+
+
+def _wire_types(annotation: Any) -> tuple[type, ...]:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return (str,)  # a later release may add values
+    if origin is UnionType:
+        return tuple(kind for part in get_args(annotation) for kind in _wire_types(part))
+    return (float, int) if annotation is float else (origin or annotation,)
+
+
+_FIELD_TYPES = {
+    name: {each.name: _wire_types(each.type) for each in fields(kind)}
+    for name, kind in EVENT_TYPES.items()
+}
