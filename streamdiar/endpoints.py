@@ -43,6 +43,3 @@ def is_local(endpoint: str) -> bool:
         return ipaddress.ip_address(tcp_host(endpoint).strip("[]")).is_loopback
     except ValueError:
         return False
-
-
-QUEUED_EVENTS = 100_000

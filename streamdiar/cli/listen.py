@@ -1,12 +1,18 @@
 """`streamdiar listen`."""
 
 import json
-from typing import Annotated
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamdiar.cli.terminal import BAD_USAGE, fail, say, until_stopped
+from streamdiar.cli.logs import start_logging
+from streamdiar.cli.terminal import BAD_USAGE, fail, say, uninterrupted, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
+
+if TYPE_CHECKING:
+    from streamdiar.client import EventReader
 
 _QUIET_SECONDS = 5.0  # a daemon sends a heartbeat every second
 
@@ -15,7 +21,8 @@ def listen(
     endpoints: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="ENDPOINT", help=f"Where daemons publish. [default: {DEFAULT_EVENTS}]"
+            metavar="ENDPOINT",
+            help=f"Where daemons publish, or nats://HOST for a fleet. [default: {DEFAULT_EVENTS}]",
         ),
     ] = None,
     as_json: Annotated[
@@ -25,28 +32,78 @@ def listen(
         list[str] | None,
         typer.Option("--stream", metavar="NAME", help="Only this stream. May be repeated."),
     ] = None,
+    now: Annotated[
+        bool, typer.Option("--now", help="Start from the present, not from the oldest event kept.")
+    ] = False,
+    cursor_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--cursor", metavar="FILE", help="Keep the place here, and go on from it next time."
+        ),
+    ] = None,
+    controls: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--control",
+            metavar="ENDPOINT",
+            help="Where to catch up, once for each daemon. [default: what the daemon announces]",
+        ),
+    ] = None,
+    keys: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--key",
+            metavar="FILE",
+            envvar="STREAMDIAR_KEY",
+            help="A client's key: one for all daemons, or one for each.",
+        ),
+    ] = None,
 ) -> None:
-    """Print a daemon's events as they come."""
-    from streamdiar.cli.narration import narrate
-    from streamdiar.client import EndpointError, Subscriber
-    from streamdiar.events import ProtocolError, from_wire
+    """Print every event once and in order: first those that are kept, then new ones."""
+    from streamdiar.client import ClientError, EndpointError, load_cursors
+    from streamdiar.events import ProtocolError
+    from streamdiar.fleet import subscribe
 
-    endpoints = endpoints or [DEFAULT_EVENTS]
+    start_logging()
     try:
-        with until_stopped(), Subscriber(*endpoints, streams=streams or ()) as subscriber:
-            missed = 0
-            while True:
-                if (message := subscriber.receive_map(_QUIET_SECONDS)) is None:
-                    say(f"nothing from {', '.join(endpoints)}; waiting for `streamdiar run`")
-                    message = subscriber.receive_map() or {}
-                if subscriber.missed > missed:
-                    say(f"missed {subscriber.missed - missed} events")
-                    missed = subscriber.missed
-                if as_json:
-                    print(json.dumps(message, default=repr), flush=True)
-                elif (event := from_wire(message)) and (line := narrate(event)):
-                    print(line, flush=True)
+        with (
+            until_stopped(),
+            subscribe(
+                *endpoints or [DEFAULT_EVENTS],
+                streams=streams or (),
+                control=controls,
+                key=keys,
+                cursors=load_cursors(cursor_file) if cursor_file else None,
+                history=not now,
+                view_seconds=None,
+            ) as subscriber,
+        ):
+            _print_all(subscriber, as_json, cursor_file)
     except EndpointError as error:
         fail(error, BAD_USAGE)
-    except ProtocolError as error:
+    except (ClientError, ProtocolError) as error:
         fail(error)
+
+
+def _print_all(subscriber: "EventReader", as_json: bool, cursor_file: Path | None) -> None:
+    from streamdiar.cli.narration import narrate
+    from streamdiar.client import save_cursors
+    from streamdiar.events import from_wire
+
+    def in_words(message: dict[str, Any]) -> str | None:
+        event = from_wire(message)
+        return event and narrate(event, message.get("machine"))
+
+    saved = subscriber.cursors
+    if cursor_file:
+        save_cursors(cursor_file, saved)  # a bad path must fail before anything is printed
+    while True:
+        if not (batch := subscriber.receive_maps(_QUIET_SECONDS)):
+            say(f"nothing from {', '.join(subscriber.connected)}; waiting for `streamdiar run`")
+            batch = subscriber.receive_maps()
+        lines = (json.dumps(each, default=repr) if as_json else in_words(each) for each in batch)
+        text = "".join(f"{line}\n" for line in lines if line)
+        with uninterrupted() if cursor_file else nullcontext():
+            print(text, end="", flush=True)
+            if cursor_file and saved != (saved := subscriber.cursors):
+                save_cursors(cursor_file, saved)

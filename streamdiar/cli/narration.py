@@ -4,10 +4,11 @@ from streamdiar import events
 from streamdiar.cli.terminal import clock, printable
 
 
-def narrate(event: events.Event) -> str | None:
+def narrate(event: events.Event, machine: str | None = None) -> str | None:
     """A line for people, or None for an event that is not worth one."""
     words = _words(event)
-    return words and printable(f"{clock(event.at)}  {event.stream}  {words}")
+    stream = f"{machine}/{event.stream}" if machine else event.stream
+    return words and printable(f"{clock(event.at)}  {stream}  {words}")
 
 
 def _span(event: events.TimedEvent) -> str:
@@ -40,4 +41,6 @@ def _words(event: events.Event) -> str | None:
             return f"alarm over: {event.kind}, {_span(event)}"
         case events.Gap():
             return f"gap: {event.reason}, {_span(event)}"
+        case events.Snapshot():
+            return f"going on from a snapshot at event {event.seq}"
     return None

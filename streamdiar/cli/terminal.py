@@ -42,3 +42,23 @@ def until_stopped() -> Iterator[None]:
     interrupt_on_sigterm()
     with suppress(KeyboardInterrupt):
         yield
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off the first Ctrl-C or SIGTERM until the end of the block."""
+    caught: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        if len(caught) > 1:
+            raise KeyboardInterrupt
+
+    previous = {each: signal.signal(each, note) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)
+    if caught:
+        raise KeyboardInterrupt

@@ -1,0 +1,36 @@
+"""Keeping a subscriber's cursors from one run of a program to the next."""
+
+import json
+from pathlib import Path
+
+from streamdiar.client.connection import ClientError
+from streamdiar.client.reader import SavedCursors, parse_cursors
+
+_VERSION = 1
+
+
+def load_cursors(path: Path | str) -> SavedCursors:
+    """There are none while the file is absent or empty."""
+    try:
+        if not (data := Path(path).read_bytes().strip()):
+            return {}
+        saved = json.loads(data)
+        if saved["version"] != _VERSION:
+            raise ClientError(f"{path}: is from a later release of streamdiar; use that one")
+        return parse_cursors(saved["cursors"])
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise ClientError(f"{path}: {error.strerror}; check the path and its permissions") from None
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise ClientError(f"{path}: is not a cursor file; choose another path") from None
+
+
+def save_cursors(path: Path | str, cursors: SavedCursors) -> None:
+    """Replaces the file in one step."""
+    partial = Path(f"{path}.partial")
+    try:
+        partial.write_text(json.dumps({"version": _VERSION, "cursors": cursors}) + "\n")
+        partial.replace(path)
+    except OSError as error:
+        raise ClientError(f"{path}: {error.strerror}; the cursors cannot be kept there") from None
