@@ -14,7 +14,20 @@ Models = Annotated[
     typer.Option(metavar="DIR", help="A folder with segmentation.onnx and voiceprint.onnx."),
 ]
 State = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The folder that holds registered clips.")
+    Path | None,
+    typer.Option(metavar="DIR", help="The state folder: journal, speakers, people and clips."),
+]
+Control = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ENDPOINT", help="A daemon's control endpoint. [default: this machine's daemon]"
+    ),
+]
+Key = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", envvar="STREAMDIAR_KEY", help="A key file, for a daemon that needs one."
+    ),
 ]
 ConfigFile = Annotated[
     Path | None,
