@@ -3,13 +3,15 @@
 import base64
 import functools
 import http.server
+import itertools
 import os
 import socket
+import socketserver
 import ssl
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from processes import background, free_port, wait_for
 
@@ -33,6 +35,7 @@ def pulseaudio(folder):
     server = ["pulseaudio", "-n", "--daemonize=no", "--exit-idle-time=-1", "--disable-shm"]
     server += ["-L", "module-null-sink sink_name=air rate=48000 norewinds=1"]
     server += ["-L", f"module-native-protocol-unix socket={folder}/pulse.socket"]
+    (folder / "pulse.socket").unlink(missing_ok=True)
     with background(server, env=environment, **QUIET):
         wait_for((folder / "pulse.socket").exists)
         yield environment
@@ -45,9 +48,9 @@ def play(path, environment):
 
 
 @contextmanager
-def icecast(folder):
+def icecast(folder, port=None):
     """Yields the address of a mount, and the connection that feeds it MP3."""
-    port = free_port()
+    port = port or free_port()
     folder.chmod(0o755)
     # Icecast refuses to run as root.
     owner = "<changeowner><user>nobody</user><group>nogroup</group></changeowner>"
@@ -92,11 +95,53 @@ def trickle(send, pieces, seconds_each):
         thread.join()
 
 
+@contextmanager
+def sender(serve, port=0):
+    """An address at which `serve(send, number)` answers each connection, with no length."""
+    numbers = itertools.count()
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            while self.rfile.readline().strip():
+                pass
+            with suppress(ConnectionError):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+                serve(self.wfile.write, next(numbers))
+
+    with _serving(http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler)) as server:
+        yield f"http://127.0.0.1:{server.server_port}/radio"
+
+
+@contextmanager
+def _serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 class _Handler(http.server.SimpleHTTPRequestHandler):
-    """Serves files. Under /live/ it does not say how long they are."""
+    """Serves files. Under /live/ it does not say how long they are.
+
+    /moved/A+B leads to /A/B, and /private/ needs the login me:s@c/ret.
+    """
+
+    def do_GET(self):
+        login = "Basic " + base64.b64encode(b"me:s@c/ret").decode()
+        if self.path.startswith("/moved/"):
+            status, header = 302, ("Location", self.path.removeprefix("/moved").replace("+", "/"))
+        elif self.path.startswith("/private/") and self.headers["Authorization"] != login:
+            status, header = 401, ("WWW-Authenticate", 'Basic realm="test"')
+        else:
+            return super().do_GET()
+        self.send_response(status)
+        self.send_header(*header)
+        return self.end_headers()
 
     def translate_path(self, path):
-        return super().translate_path(path.removeprefix("/live"))
+        return super().translate_path(path.removeprefix("/live").removeprefix("/private"))
 
     def send_header(self, keyword, value):
         if not (keyword == "Content-Length" and self.path.startswith("/live/")):
@@ -109,14 +154,10 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 @contextmanager
 def web_server(folder, certificate=None):
     handler = functools.partial(_Handler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        try:
-            origin = "https://localhost" if certificate else "http://127.0.0.1"
-            yield f"{origin}:{server.server_port}"
-        finally:
-            server.shutdown()
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    if certificate:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    with _serving(server):
+        yield f"{'https://localhost' if certificate else 'http://127.0.0.1'}:{server.server_port}"

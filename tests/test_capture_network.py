@@ -8,11 +8,13 @@ from itertools import count
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from processes import free_port
 from recordings import RATE, add_audio, delay, read, save, warble
 from servers import trickle, web_server
 
-from streamdiar.capture import SourceError, SourceSpec, open_source
+from streamdiar.capture import SourceError, SourceSpec, open_source, probe
 
 CLEAN = warble(8)
 
@@ -25,6 +27,12 @@ def first_seconds(source, seconds):
     return samples
 
 
+def save_playlist(folder, **options):
+    options |= {"hls_time": "3", "hls_list_size": "0"}
+    with av.open(str(folder / "a.m3u8"), "w", container_options=options) as playlist:
+        add_audio(playlist, CLEAN, RATE, "aac")
+
+
 def test_an_address_of_known_length_is_a_file_and_any_other_is_live(tmp_path):
     path = save(tmp_path / "a.mp3", CLEAN, codec="libmp3lame")
     with web_server(tmp_path) as server:
@@ -35,10 +43,7 @@ def test_an_address_of_known_length_is_a_file_and_any_other_is_live(tmp_path):
 
 @pytest.mark.parametrize("finished", [True, False])
 def test_hls_is_live_until_its_playlist_ends(tmp_path, finished):
-    options = {"hls_time": "3", "hls_list_size": "0"}
-    options |= {} if finished else {"hls_flags": "omit_endlist"}
-    with av.open(str(tmp_path / "a.m3u8"), "w", container_options=options) as playlist:
-        add_audio(playlist, CLEAN, RATE, "aac")
+    save_playlist(tmp_path, **{} if finished else {"hls_flags": "omit_endlist"})
     with (
         web_server(tmp_path) as server,
         closing(open_source(SourceSpec(f"{server}/a.m3u8"))) as hls,
@@ -86,7 +91,7 @@ def test_a_refusal_is_explained_without_the_password(tmp_path):
 
 
 def test_a_server_that_says_nothing_times_out(monkeypatch):
-    monkeypatch.setattr("streamdiar.capture.media.STALL_SECONDS", 0.3)
+    monkeypatch.setattr("streamdiar.capture.inputs.STALL_SECONDS", 0.3)
     with (
         socket.create_server(("127.0.0.1", 0)) as mute,
         pytest.raises(SourceError, match="in time"),
@@ -94,14 +99,69 @@ def test_a_server_that_says_nothing_times_out(monkeypatch):
         read(f"http://127.0.0.1:{mute.getsockname()[1]}/a.mp3")
 
 
-def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch, require):
+@pytest.fixture
+def certificate(tmp_path, require):
     require(shutil.which("openssl"), "needs openssl")
     pem = tmp_path / "server.pem"
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
     pem.write_bytes(subprocess.check_output([*request, "-keyout", "-"], stderr=subprocess.DEVNULL))
+    return pem
+
+
+def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch, certificate):
     save(tmp_path / "a.wav", CLEAN)
-    with web_server(tmp_path, pem) as server:
+    with web_server(tmp_path, certificate) as server:
         with pytest.raises(SourceError, match="certificate"):
             read(f"{server}/a.wav")
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         assert len(read(f"{server}/a.wav")) == len(CLEAN)
+
+
+def test_so_do_the_segments_of_a_playlist(tmp_path, monkeypatch, certificate):
+    with web_server(tmp_path) as plain, web_server(tmp_path, certificate) as secure:
+        save_playlist(tmp_path, hls_base_url=f"{secure}/")
+        with pytest.raises(SourceError, match="certificate"):
+            read(f"{plain}/a.m3u8")
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert delay(read(f"{plain}/a.m3u8"), CLEAN, 5)[1] > 0.9
+
+
+@pytest.mark.parametrize("kind", ["moved", "private", "encrypted", "fmp4", "master", "holed"])
+def test_playlists_of_every_kind_keep_their_time(tmp_path, kind):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "key").write_bytes(bytes(range(16)))
+    (folder / "key.info").write_text(f"key\n{folder}/key\n")
+    options = {
+        "encrypted": {"hls_key_info_file": str(folder / "key.info")},
+        "fmp4": {"hls_segment_type": "fmp4"},
+    }
+    save_playlist(folder, **options.get(kind, {}))
+    (tmp_path / "all").write_text("#EXTM3U\r\n#EXT-X-STREAM-INF:BANDWIDTH=1\r\nin/a.m3u8\r\n")
+    if kind == "holed":
+        (folder / "a1.ts").unlink()
+    path = {"moved": "moved/in+a.m3u8", "private": "private/in/a.m3u8", "master": "all"}
+    with web_server(tmp_path) as server:
+        samples = read(f"{server.replace('//', '//me:s@c/ret@')}/{path.get(kind, 'in/a.m3u8')}")
+    late, likeness = delay(samples, CLEAN, 6.5)
+    assert abs(late) < 0.07
+    assert likeness > 0.9
+
+
+def test_a_playlist_cannot_name_a_local_file(tmp_path):
+    save_playlist(tmp_path, hls_base_url=f"file://{tmp_path}/")
+    with web_server(tmp_path) as server, pytest.raises(SourceError):
+        read(f"{server}/a.m3u8")
+
+
+@pytest.mark.parametrize("login", ["me:s@c/ret", "me:s%40c%2Fret"])
+def test_a_password_works_escaped_or_not(tmp_path, login):
+    save(tmp_path / "a.wav", CLEAN)
+    with web_server(tmp_path) as server:
+        spec = SourceSpec(f"{server.replace('//', f'//{login}@')}/private/a.wav")
+        assert probe(spec) == "a recording, pcm_s16le, 16000 Hz, channels 1"
+
+
+@given(st.text("sS:@/#%& \\", min_size=1), st.sampled_from(["", "?token=s", "?a=s@s"]))
+def test_no_part_of_a_login_or_a_query_is_shown(password, query):
+    spec = SourceSpec(f"http://me:{password}@host:80/a/b.mp3{query}")
+    assert (spec.label, spec.stem) == ("http://host:80/a/b.mp3", "b")

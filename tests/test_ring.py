@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdiar.capture import Lost
+from streamdiar.capture import Down, Lost, Up
 from streamdiar.capture.ring import RingBuffer
-from streamdiar.service.numbering import UtcClock
 
 
 @given(st.lists(st.tuples(st.sampled_from(["put", "put", "lose", "take"]), st.integers(1, 100))))
@@ -71,9 +70,11 @@ def test_a_backlog_that_is_cut_short_still_adds_up(as_loss, lengths):
     assert (ring.written, ring.dropped) == (sum(lengths), 20 * as_loss)
 
 
-def test_utc_ignores_late_bursts_and_follows_a_drifting_sender():
-    clock = UtcClock()
-    for second in range(1, 7_200):
-        true_origin = 1_000 + second * 1e-4
-        clock.observe(second, true_origin + second + (-second % 6))  # arrives every 6 s
-    assert clock.origin == pytest.approx(true_origin, abs=0.01)
+@pytest.mark.parametrize("drop", [lambda r: r.shed(0), lambda r: r.cut_short(0, as_loss=True)])
+def test_dropping_audio_keeps_an_outage_in_its_place(drop):
+    ring = RingBuffer(100, position=1_000)
+    for block in [np.zeros(10), np.zeros(10), Down(), Up(7), np.zeros(10)]:
+        ring.put(block, wait=False)
+    drop(ring)
+    assert ring.take(100) == [Lost(20, "overload"), Down(), Up(7), Lost(10, "overload")]
+    assert (ring.written, ring.dropped, ring.held) == (1_037, 30, 0)

@@ -18,12 +18,18 @@ PcmFormat = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 
 # The last @ ends the credentials: people paste passwords without escaping them.
 _ADDRESS = re.compile(
-    r"(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://(?:[^?]*@|[^/]*@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)"
+    r"(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://(?:(?P<login>[^?]*|[^/]*)@)?"
+    r"(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>.*)",
+    re.DOTALL,
 )
 
 
 class SourceError(Exception):
     """A source cannot be opened or read. The message is one line for the user."""
+
+
+class UnusableSourceError(SourceError):
+    """Trying again cannot help."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,21 @@ class Lost:
 
     def __len__(self) -> int:
         return self.samples
+
+
+@dataclass(frozen=True)
+class Down(Lost):
+    """A live source was lost here. It takes no time: how long is not known yet."""
+
+    samples: int = 0
+    reason: str = "source_lost"
+
+
+@dataclass(frozen=True)
+class Up(Lost):
+    """The source is back, after this much of the timeline went unheard."""
+
+    reason: str = "source_lost"
 
 
 Block = Floats | Lost
@@ -54,7 +75,7 @@ class SourceSpec:
     location: str
     channel: int | None = None  # counted from 1; None mixes them all
     rate: int | None = None  # of raw PCM, or in place of a card's own
-    channels: int = 1  # of raw PCM
+    channels: int = 1  # of raw PCM, or to open on a sound server
     format: PcmFormat = "s16le"  # of raw PCM
 
     @property
@@ -69,6 +90,23 @@ class SourceSpec:
     def is_session(self) -> bool:
         """Whether this is an SDP file, which describes an RTP stream."""
         return self.kind == "path" and self.location.lower().endswith(".sdp")
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether reading takes the audio away from anyone else."""
+        if self.kind != "path":
+            return self.kind == "stdin"
+        try:
+            return Path(self.location).is_fifo() or Path(self.location).is_socket()
+        except OSError:
+            return False  # opening it will say what is wrong
+
+    def split_login(self) -> tuple[str, str | None]:
+        """The address without its `user:password`, and that part as the server expects it."""
+        address = _ADDRESS.match(self.location)
+        assert address
+        bare = address["scheme"].lower() + address.expand(r"://\g<host>\g<path>\g<query>")
+        return bare, address["login"] and unquote(address["login"])
 
     @property
     def label(self) -> str:
@@ -91,7 +129,9 @@ class Source(ABC):
     """An open source. Read `blocks()` once, then close it, from one thread."""
 
     live: bool = False  # a live source goes on whether or not anyone keeps up
+    segmented: bool = False  # it arrives many seconds at a time
     seconds: float | None = None  # the length, where it is known
+    description: str  # the codec, rate and channels that it began with
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:

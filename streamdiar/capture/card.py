@@ -1,24 +1,37 @@
-"""Sound cards, through PortAudio."""
+"""Sound cards, through PortAudio. The streams on one card share one opening of it."""
 
+import json
 import queue
-import time
+import subprocess
+import sys
+import threading
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
+from streamdiar.capture import card_reader
 from streamdiar.capture.base import (
     DEVICE_PREFIX,
-    STALL_SECONDS,
     Block,
     Source,
     SourceError,
     SourceSpec,
+    UnusableSourceError,
 )
 from streamdiar.capture.convert import Converter, pcm_frame
 
-_BLOCK_SECONDS = 0.05
-_CARD_BUFFER_SECONDS = 0.5  # how long this process may be held up before the card overflows
+_NO_PORTAUDIO = (
+    "sound cards need the PortAudio library, which is not installed; "
+    "install libportaudio2 (Debian, Ubuntu) or portaudio (Fedora, Arch)"
+)
+
+# Samples as [samples, channels] and the seconds lost before them, or None when the card is gone.
+# Unbounded, but its reader hands each block straight to a ring that never waits.
+_Arrivals = queue.SimpleQueue[tuple[Floats, float] | None]
 
 
 @dataclass(frozen=True)
@@ -28,24 +41,122 @@ class Card:
     rate: int
 
 
-def _portaudio() -> Any:
-    """sounddevice, loaded only by those who use a card."""
+def input_cards() -> list[Card]:
     try:
         import sounddevice
     except OSError:
-        raise SourceError(
-            "sound cards need the PortAudio library, which is not installed; "
-            "install libportaudio2 (Debian, Ubuntu) or portaudio (Fedora, Arch)"
-        ) from None
-    return sounddevice
-
-
-def input_cards() -> list[Card]:
+        raise SourceError(_NO_PORTAUDIO) from None
     return [
         Card(device["name"], device["max_input_channels"], round(device["default_samplerate"]))
-        for device in _portaudio().query_devices()
+        for device in sounddevice.query_devices()
         if device["max_input_channels"]
     ]
+
+
+class _Opening:
+    """A reader process, and a thread that hands its audio to every listener."""
+
+    def __init__(self, spec: SourceSpec) -> None:
+        self.location = spec.location
+        self.listeners: list[_Arrivals] = []
+        # Never mono from a stereo card: the sound server would sum the pair blindly.
+        arguments = [_wanted(spec), spec.rate or 0, max(spec.channel or 0, spec.channels, 2)]
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", card_reader.__file__, *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # ALSA complains of every device that it tries
+            pipesize=1 << 20,
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
+        )
+        assert self._process.stdout
+        self._pipe = self._process.stdout
+        facts = json.loads(self._pipe.readline() or '{"problem": "driver"}')
+        if "problem" in facts or (spec.channel or 1) > facts["available"]:
+            self._reap()
+            raise _explain(spec, facts)
+        self.card = Card(facts["name"], facts["channels"], facts["rate"])
+
+    def serves(self, spec: SourceSpec) -> bool:
+        return (spec.channel or 1) <= self.card.channels and spec.rate in (None, self.card.rate)
+
+    def start(self) -> None:
+        threading.Thread(target=self._relay, daemon=True).start()
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()  # only then is the card free
+
+    def _reap(self) -> None:
+        self.stop()
+        self._pipe.close()
+
+    def _relay(self) -> None:
+        header, card = card_reader.HEADER, self.card
+        count = round(card.rate * card_reader.BLOCK_SECONDS)
+        size = header.size + count * card.channels * 4
+        previous = float("inf")
+        while len(data := self._pipe.read(size)) == size:
+            arrived, overflowed = header.unpack_from(data)
+            # PortAudio does not say how much an overflow lost, so the clock has to.
+            lost = max(0.0, arrived - previous - count / card.rate) if overflowed else 0.0
+            previous = arrived
+            samples = np.frombuffer(data[header.size :], np.float32).reshape(count, -1)
+            for listener in self.listeners:
+                listener.put((samples, lost))
+        self._reap()
+        with _registry:
+            if self in _openings:
+                _openings.remove(self)
+            for listener in self.listeners:
+                listener.put(None)
+
+
+_openings: list[_Opening] = []
+_registry = threading.Lock()
+# One for each name, so that a card that is slow to open keeps no other waiting.
+_turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def _join(spec: SourceSpec, listener: _Arrivals) -> _Opening:
+    def join_open(*, by_any_name: bool) -> _Opening | None:
+        with _registry:
+            name = by_any_name and card_reader.choose(
+                _wanted(spec), [o.card.name for o in _openings]
+            )
+            for opening in _openings:
+                same = opening.location == spec.location or opening.card.name == name
+                if same and opening.serves(spec):
+                    opening.listeners = [*opening.listeners, listener]
+                    return opening
+        return None
+
+    with _registry:
+        turn = _turns[spec.location]
+    with turn:
+        if opening := join_open(by_any_name=False):
+            return opening
+        try:
+            opening = _Opening(spec)
+        except SourceError:
+            # A card that is open is missing from a new process's list.
+            if _wanted(spec) and (opening := join_open(by_any_name=True)):
+                return opening
+            raise
+        with _registry:
+            opening.listeners = [listener]
+            _openings.append(opening)
+        opening.start()
+        return opening
+
+
+def _leave(opening: _Opening, listener: _Arrivals) -> None:
+    with _registry:
+        opening.listeners = [other for other in opening.listeners if other is not listener]
+        if opening.listeners or opening not in _openings:
+            return
+        _openings.remove(opening)
+    opening.stop()
 
 
 class CardSource(Source):
@@ -54,72 +165,50 @@ class CardSource(Source):
     live = True
 
     def __init__(self, spec: SourceSpec) -> None:
-        sounddevice = _portaudio()
         self._spec = spec
-        # Unbounded, but its reader hands each block straight to a ring that never waits.
-        self._arrivals: queue.SimpleQueue[tuple[Floats, float, bool]] = queue.SimpleQueue()
-        try:
-            device = sounddevice.query_devices(
-                spec.location.removeprefix(DEVICE_PREFIX) or None, "input"
-            )
-        except (ValueError, sounddevice.PortAudioError):
-            names = ", ".join(repr(card.name) for card in input_cards()) or "none"
-            raise SourceError(
-                f"{spec.label}: does not match exactly one sound card; "
-                f"use a name from `streamdiar devices` (found: {names})"
-            ) from None
-        available = device["max_input_channels"]
-        if spec.channel is not None and spec.channel > available:
-            raise SourceError(
-                f"{spec.label}: has no channel {spec.channel}; choose one from 1 to {available}"
-            )
-        self._rate = spec.rate or round(device["default_samplerate"])
-        try:
-            self._stream = sounddevice.InputStream(
-                device=device["index"],
-                samplerate=self._rate,
-                # Never mono from a stereo card: the sound server would sum the pair blindly.
-                channels=max(spec.channel or 0, min(available, 2)),
-                dtype="float32",
-                blocksize=round(self._rate * _BLOCK_SECONDS),
-                latency=_CARD_BUFFER_SECONDS,
-                callback=self._on_audio,
-            )
-        except sounddevice.PortAudioError as error:
-            raise self._refused(error) from None
+        self._arrivals = _Arrivals()
+        self._opening = _join(spec, self._arrivals)
+        card = self._opening.card
+        self.description = f"{card.name}, {card.rate} Hz, channels {card.channels}"
 
     def blocks(self) -> Iterator[Block]:
-        try:
-            self._stream.start()
-        except _portaudio().PortAudioError as error:
-            raise self._refused(error) from None
-        converter = Converter(self._spec)
-        previous = time.monotonic()
-        while True:
-            try:
-                samples, arrived, overflowed = self._arrivals.get(timeout=STALL_SECONDS)
-            except queue.Empty:
-                # PortAudio does not report an unplugged card; it only stops calling.
-                yield from converter.flush()
-                raise SourceError(
-                    f"{self._spec.label}: has stopped sending audio; check that it is plugged in"
-                ) from None
-            # Nor does it say how much an overflow lost, so the clock has to.
-            lost_seconds = arrived - previous - len(samples) / self._rate
-            if overflowed and lost_seconds > 0:
-                yield from converter.lose(round(lost_seconds * SAMPLE_RATE), "overflow")
-            previous = arrived
-            yield from converter.convert(pcm_frame(samples, self._rate))
+        channel, rate = self._spec.channel, self._opening.card.rate
+        columns = slice(channel - 1, channel) if channel else slice(2)
+        converter = Converter(replace(self._spec, channel=None))
+        for samples, lost_seconds in iter(self._arrivals.get, None):
+            if lost := round(lost_seconds * SAMPLE_RATE):
+                yield from converter.lose(lost, "overflow")
+            yield from converter.convert(pcm_frame(samples[:, columns].copy(), rate))
+        yield from converter.flush()
+        raise SourceError(
+            f"{self._spec.label}: has stopped sending audio; check that it is plugged in"
+        )
 
     def close(self) -> None:
-        self._stream.close()
+        _leave(self._opening, self._arrivals)
 
-    def _on_audio(self, samples: Floats, _count: int, _times: object, status: Any) -> None:
-        # Kept trivial: an exception here would end the capture without a word.
-        self._arrivals.put((samples.copy(), time.monotonic(), status.input_overflow))
 
-    def _refused(self, error: Exception) -> SourceError:
-        return SourceError(
-            f"{self._spec.label}: cannot record at {self._rate} Hz ({error.args[0]}); "
-            "check that no other program holds the card, or set another rate"
-        )
+def _wanted(spec: SourceSpec) -> str:
+    return spec.location.removeprefix(DEVICE_PREFIX)
+
+
+def _explain(spec: SourceSpec, facts: dict[str, Any]) -> SourceError:
+    match facts.get("problem"):
+        case "library":
+            return UnusableSourceError(_NO_PORTAUDIO)
+        case "driver":
+            cause = "its driver hung or crashed while opening; check the card and the kernel's log"
+        case "name":
+            names = ", ".join(map(repr, facts["names"])) or "none"
+            cause = (
+                "does not match exactly one free sound card; "
+                f"use a name from `streamdiar devices` (found: {names})"
+            )
+        case "refused":
+            cause = (
+                f"cannot record at {facts['rate']} Hz ({facts['cause']}); "
+                "check that no other program holds the card, or set another rate"
+            )
+        case _:
+            cause = f"has no channel {spec.channel}; choose one from 1 to {facts['available']}"
+    return SourceError(f"{spec.label}: {cause}")

@@ -11,6 +11,7 @@ from streamdiar.capture.base import Block, Lost, SourceError, SourceSpec
 from streamdiar.capture.downmix import Downmixer
 
 _WILDEST_DECODED_SAMPLE = 10.0  # a codec may overshoot full scale, but not by 20 dB
+_RESAMPLER_SLACK_SAMPLES = 2  # its output is rounded to whole samples
 
 
 class Converter:
@@ -19,7 +20,8 @@ class Converter:
     def __init__(self, spec: SourceSpec, *, compressed: bool = False) -> None:
         self._spec = spec
         self._compressed = compressed
-        self._input: tuple[int, str, str] | None = None
+        self._rate = 0  # of the input, once the resampler has been set up for it
+        self._unresampled = av.AudioFifo()  # resampling costs far more per call than per sample
         self._resampler = av.AudioResampler()
         self._mixer: Downmixer | None = None
         self._channels = 1
@@ -27,15 +29,22 @@ class Converter:
         self._pending_samples = 0
 
     def convert(self, frame: av.AudioFrame) -> Iterator[Floats]:
-        if (shape := (frame.sample_rate, frame.format.name, frame.layout.name)) != self._input:
-            self._input = shape
-            self._adapt_to(frame.layout)
         frame.pts = None  # the timeline is kept by counting samples
-        self._resample(frame)
-        yield from self._take_steps()
+        if not self._rate:
+            self._adapt_to(frame)
+        try:
+            self._unresampled.write(frame)
+        except ValueError:  # its rate, format or layout is new
+            self._adapt_to(frame)
+            self._unresampled.write(frame)
+        waiting = self._unresampled.samples * SAMPLE_RATE / self._rate
+        if self._pending_samples + waiting >= STEP_SAMPLES - _RESAMPLER_SLACK_SAMPLES:
+            self._resample_waiting()
+            yield from self._take_steps()
 
     def conceal(self, samples: int) -> Iterator[Floats]:
         """Stand silence in for a moment of missing audio."""
+        self._resample_waiting()
         self._append(np.zeros((self._channels, samples), np.float32))
         yield from self._take_steps()
 
@@ -49,8 +58,9 @@ class Converter:
         if self._pending_samples:
             yield self._take(self._pending_samples)
 
-    def _adapt_to(self, layout: av.AudioLayout) -> None:
+    def _adapt_to(self, frame: av.AudioFrame) -> None:
         self._drain_resampler()
+        self._rate, layout = frame.sample_rate, frame.layout
         channel = self._spec.channel
         if channel is not None and channel > layout.nb_channels:
             raise SourceError(
@@ -67,9 +77,16 @@ class Converter:
         self._append(np.tile(held, (channels, 1)))
 
     def _drain_resampler(self) -> None:
+        self._resample_waiting()
         self._resample(None)
+        self._rate, self._unresampled = 0, av.AudioFifo()
         # Packed, not planar: PyAV cannot reach the planes of more than seven channels.
         self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, threads=1)
+
+    def _resample_waiting(self) -> None:
+        if self._unresampled.samples and (frame := self._unresampled.read()):
+            frame.pts = None
+            self._resample(frame)
 
     def _resample(self, frame: av.AudioFrame | None) -> None:
         channel = self._spec.channel
@@ -89,6 +106,8 @@ class Converter:
         held = np.ascontiguousarray(np.concatenate(self._pending, axis=1))
         self._pending = [held[:, count:]]
         self._pending_samples -= count
+        if count <= STEP_SAMPLES:
+            return self._mono(held[:, :count])
         steps = np.split(held[:, :count], range(STEP_SAMPLES, count, STEP_SAMPLES), axis=1)
         return np.concatenate([self._mono(step) for step in steps])
 

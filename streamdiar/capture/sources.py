@@ -19,6 +19,16 @@ def open_source(spec: SourceSpec) -> Source:
     return CardSource(spec) if spec.kind == "device" else MediaSource(spec)
 
 
+def probe(spec: SourceSpec) -> str:
+    """What a source is sending, in a few words. Raises SourceError if no audio comes."""
+    if spec.is_pipe:
+        return "a pipe, which was not read"
+    with closing(open_source(spec)) as source:
+        if next(source.blocks(), None) is None:
+            raise SourceError(f"{spec.label}: holds no audio; check that it plays elsewhere")
+        return f"{'live' if source.live else 'a recording'}, {source.description}"
+
+
 def open_recording(spec: SourceSpec) -> Source:
     """Like `open_source`, but refuses a source that has no end."""
     source = open_source(spec)

@@ -1,0 +1,102 @@
+"""Streams that cannot seek: joined late, untagged, or changing on the way."""
+
+import subprocess
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+from recordings import RATE, delay, save, warble, without_length
+from servers import sender
+
+from streamdiar.capture import Lost, SourceSpec, open_source
+
+CLEAN = warble(8)
+BARE = {"write_xing": "0", "id3v2_version": "0"}
+FORMS = {
+    "mp3": ("mp3", "libmp3lame", 44_100, 2, BARE),
+    "small mp3": ("mp3", "libmp3lame", 22_050, 1, BARE),
+    "aac": ("aac", "aac", 48_000, 2, {}),
+    "ts": ("ts", "aac", 48_000, 2, {}),
+    "surround ts": ("ts", "aac", 44_100, 8, {}),
+    "mp2 ts": ("ts", "mp2", 32_000, 1, {}),
+    "ac3 ts": ("ts", "ac3", 48_000, 2, {"mpegts_start_pid": "400"}),
+    "opus": ("opus", "libopus", 48_000, 1, {}),
+    "stereo opus": ("opus", "libopus", 48_000, 2, {}),
+    "wav": ("wav", "pcm_s16le", 16_000, 1, {}),
+    "big wav": ("wav", "pcm_s24le", 48_000, 2, {}),
+}
+
+
+def encoded(folder, form, seconds=8, backwards=False, **track):
+    suffix, codec, rate, channels, options = FORMS[form]
+    sound = [warble(seconds, rate)[:: -1 if backwards else 1]] * channels
+    bit_rate = 32_000 * max(2, channels)
+    path = save(
+        folder / f"a.{suffix}", sound, rate, codec, options=options, bit_rate=bit_rate, **track
+    )
+    return (without_length(path, b"\xff") if suffix == "wav" else path).read_bytes()
+
+
+def heard_live(data):
+    with (
+        sender(lambda send, _: send(data)) as address,
+        closing(open_source(SourceSpec(address))) as source,
+    ):
+        blocks = list(source.blocks())
+    assert [block for block in blocks if isinstance(block, Lost)] == []
+    return np.concatenate(blocks)
+
+
+def heard_on_stdin(data):
+    script = (
+        "import sys; from streamdiar.capture import read_recording as read\n"
+        "sys.stdout.buffer.writelines(block.tobytes() for block in read('-'))"
+    )
+    return np.frombuffer(subprocess.check_output([sys.executable, "-c", script], input=data), "f4")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("mp3", "small mp3"),
+        ("mp3", "aac"),
+        ("aac", "mp3"),
+        ("ts", "surround ts"),
+        ("ts", "mp2 ts"),
+        ("mp2 ts", "ts"),
+        ("ts", "ac3 ts"),
+        ("opus", "stereo opus"),
+        ("wav", "big wav"),
+    ],
+)
+def test_a_live_stream_may_change_its_rate_layout_and_codec(tmp_path, first, second):
+    samples = heard_live(encoded(tmp_path, first, 3, backwards=True) + encoded(tmp_path, second))
+    late, likeness = delay(samples, CLEAN, 1)
+    assert late == pytest.approx(3, abs=0.3)
+    assert likeness > 0.9
+    assert len(samples) / RATE == pytest.approx(11, abs=0.3)
+
+
+@pytest.mark.parametrize("wraps", [1, 2])
+def test_timestamps_that_wrap_add_and_lose_no_time(tmp_path, wraps):
+    first_sample = round((2**33 / 90_000 - 4) * 48_000)
+    samples = heard_live(encoded(tmp_path, "ts", first_sample=first_sample) * wraps)
+    assert len(samples) / RATE == pytest.approx(8 * wraps, abs=0.1)
+
+
+@pytest.mark.parametrize(("form", "skipped"), [("mp3", 0), ("mp3", 99), ("aac", 99), ("ts", 99)])
+def test_untagged_audio_on_standard_input_is_not_taken_for_raw_samples(tmp_path, form, skipped):
+    late, likeness = delay(heard_on_stdin(encoded(tmp_path, form)[skipped:]), CLEAN, 4)
+    assert abs(late) < 0.5
+    assert likeness > 0.9
+
+
+@pytest.mark.parametrize(
+    "pcm",
+    [np.full(RATE, 0x4747), np.random.default_rng(0).integers(-30, 30, RATE), CLEAN * 9_000],
+    ids=["sync bytes", "near silence", "sound"],
+)
+def test_raw_samples_are_not_taken_for_anything_else(pcm):
+    pcm = pcm.astype("<i2")
+    assert np.array_equal(heard_on_stdin(pcm.tobytes()) * 32_768, pcm)
