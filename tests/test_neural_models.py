@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 from processes import DEMO, assert_one_line, streamdiar
 
 from streamdiar.acoustics.models import SEGMENTATION_FILE, VOICEPRINT_FILE, resolve_profile
+from streamdiar.acoustics.networks import open_session
+from streamdiar.acoustics.quantise import with_integer_lstms
+from streamdiar.capture import read_recording
 
 
 def test_auto_is_neural_only_when_both_models_are_there(tmp_path):
@@ -31,3 +35,13 @@ def test_a_bad_model_gets_one_clear_line(models_folder, socket_folder, command, 
     result = streamdiar(command, DEMO, "--models", socket_folder, *options)
     result.stderr = result.stderr.splitlines()[-1]
     assert_one_line(result, 1, socket_folder / VOICEPRINT_FILE, cause)
+
+
+def test_integer_lstms_agree_with_the_model_as_published(models_folder):
+    path = models_folder / SEGMENTATION_FILE
+    speech = np.concatenate(list(read_recording(DEMO)))[None, None, :160_000]
+    exact, quick = (
+        np.exp(session.run(None, {session.get_inputs()[0].name: speech})[0])
+        for session in (open_session(path), open_session(path, with_integer_lstms))
+    )
+    assert 0 < np.abs(exact - quick).mean() < 0.005

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,12 +17,14 @@ import onnxruntime
 WEIGHTS = Path(__file__).with_name("weights")
 
 
-def open_session(path: Path) -> onnxruntime.InferenceSession:
+def open_session(
+    path: Path, read: Callable[[Path], str | bytes] = str
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(read(path), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         cause = str(error).splitlines()[0].rpartition(":")[2].strip(" .")
         raise ModelError(f"{path} is damaged, or not an ONNX model ({cause})") from error

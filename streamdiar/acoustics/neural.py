@@ -9,6 +9,7 @@ import numpy as np
 from streamdiar.acoustics.features import MEL_BANDS
 from streamdiar.acoustics.models import SEGMENTATION_FILE, VOICEPRINT_FILE, ModelError
 from streamdiar.acoustics.networks import digest, open_session
+from streamdiar.acoustics.quantise import with_integer_lstms
 from streamdiar.acoustics.units import SAMPLE_RATE, TICK_SAMPLES, Floats
 
 DEEP_VOICEPRINT_SIZE = 192
@@ -24,9 +25,11 @@ def _frames_to_ticks(frames: int, ticks: int) -> Floats:
     return shares
 
 
-def _load(path: Path, example: Floats, width: int, role: str) -> Callable[[Floats], Floats]:
+def _load(
+    path: Path, example: Floats, width: int, role: str, read: Callable[[Path], str | bytes] = str
+) -> Callable[[Floats], Floats]:
     """Open a model, and try it once so that a wrong file fails now and not on air."""
-    session = open_session(path)
+    session = open_session(path, read)
     name = session.get_inputs()[0].name
 
     def run(tensor: Floats) -> Floats:
@@ -46,7 +49,11 @@ class NeuralNetworks:
     def __init__(self, folder: Path) -> None:
         noise = np.random.default_rng(0).standard_normal(SAMPLE_RATE, np.float32)
         self._segment = _load(
-            folder / SEGMENTATION_FILE, noise.reshape(1, 1, -1), POWERSET_CLASSES, "segmentation"
+            folder / SEGMENTATION_FILE,
+            noise.reshape(1, 1, -1),
+            POWERSET_CLASSES,
+            "segmentation",
+            with_integer_lstms,
         )
         self._embed = _load(
             folder / VOICEPRINT_FILE,
