@@ -1,5 +1,7 @@
 """The clusterer on made-up voices, whose right answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -76,3 +78,15 @@ def test_a_merge_hands_on_the_record_and_whom_to_keep_apart_from():
     clusterer.merge(2, 9)
     assert clusterer.regroup(BUILTIN) == []
     assert sorted(clusterer.roster.ids) == [1, 9]
+
+
+def test_two_well_known_speakers_need_more_evidence_to_merge_than_newcomers():
+    def merges(well_known_seconds):
+        clusterer = labelled([piece(n % 2, 6 * n) for n in range(6)], [1, 2] * 3)
+        clusterer.settle(24 * SECOND)
+        odds = evidence.voice_odds(*clusterer.roster.total, BUILTIN)
+        tuning = replace(BUILTIN, bic_limit=1e-3, merge_odds=odds - 1, inertia=5)
+        return clusterer.regroup(replace(tuning, well_known_seconds=well_known_seconds))
+
+    assert len(merges(well_known_seconds=60)) == 1
+    assert merges(well_known_seconds=10) == []

@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 
-from streamdiar.acoustics.units import SAMPLE_RATE, Floats
+from streamdiar.acoustics.units import SAMPLE_RATE, Flags, Floats
 from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS, bic_odds, voice_odds
 from streamdiar.speakers.grouping import group, reconsider
 from streamdiar.speakers.roster import Roster
@@ -134,10 +135,13 @@ class Clusterer:
         penalties: Floats = np.log(seconds.sum() / seconds) * absent * tuning.crowd_penalty
         return penalties
 
-    def regroup(self, tuning: Tuning) -> list[tuple[int, int]]:
+    def regroup(
+        self, tuning: Tuning, persons: Mapping[int, str | None] = {}
+    ) -> list[tuple[int, int]]:
         """Cluster the recent pieces afresh, with the speakers they may belong to.
 
         This one pass merges, splits and relabels. It returns each (speaker, into) that it merged.
+        Speakers who are different `persons` stay apart.
         """
         members = [member for member in self.recent if not member.repeated]
         if not members:
@@ -148,25 +152,43 @@ class Clusterer:
         bonds = np.zeros((len(records), len(records)), np.float32)
         for index, pair in enumerate(pairwise(members)):
             bonds[index, index + 1] = bonds[index + 1, index] = bond(*pair)
-        places = {self.roster.ids[row]: len(members) + index for index, row in enumerate(anchors)}
-        for one, other in self.apart:
-            if one in places and other in places:
-                bonds[places[one], places[other]] = bonds[places[other], places[one]] = -np.inf
+        owners = [member.speaker for member in members] + [self.roster.ids[row] for row in anchors]
+        for one, other in permutations(range(len(members), len(owners)), 2):
+            if self._distinct(owners[one], owners[other], persons):
+                bonds[one, other] = -np.inf
         penalties = np.pad(self._penalties(tuning)[anchors], (len(members), 0))
-        merged = group(records, bonds, penalties, tuning)
+        merged = group(records, bonds, penalties, self._standing(owners, tuning), tuning)
         chosen, margins = reconsider(records, bonds, merged, len(members), tuning)
         groups = chosen.tolist()
-        names, merges = self._name(groups, records[:, SECONDS].tolist(), members, anchors)
+        pinned = {*persons, *(speaker for pair in self.apart for speaker in pair)}
+        names, merges = self._name(
+            groups, records[:, SECONDS].tolist(), owners, len(members), pinned
+        )
         for member, each, margin in zip(members, groups, margins.tolist(), strict=False):
             member.speaker, member.margin = names[each], margin
             self.roster.row(member.speaker, len(member.record))
         allowed = []
         for speaker, into in merges:
-            if sorted([speaker, into]) not in self.apart:
+            if not self._distinct(speaker, into, persons):
                 self.merge(speaker, into)
                 allowed.append((speaker, into))
         self.recount()
         return allowed
+
+    def _distinct(self, one: int, other: int, persons: Mapping[int, str | None]) -> bool:
+        named_apart = one in persons and other in persons and persons[one] != persons[other]
+        return named_apart or sorted([one, other]) in self.apart
+
+    def _standing(self, owners: list[int], tuning: Tuning) -> Flags:
+        """[owners, well-known speakers]: which of these each record belongs to now."""
+        roster = self.roster
+        well_known = [
+            speaker
+            for speaker in sorted(set(owners))
+            if roster.total[roster.ids.index(speaker), SECONDS] > tuning.well_known_seconds
+        ]
+        standing: Flags = np.array(owners)[:, None] == well_known
+        return standing
 
     def merge(self, speaker: int, into: int) -> None:
         """Either of the two may be unknown here, or long forgotten."""
@@ -197,17 +219,21 @@ class Clusterer:
         return [row for row in sorted(rows) if self.roster.final[row, SECONDS] > 0]
 
     def _name(
-        self, groups: list[int], seconds: list[float], members: list[Member], anchors: list[int]
+        self,
+        groups: list[int],
+        seconds: list[float],
+        owners: list[int],
+        recent: int,
+        pinned: set[int],
     ) -> tuple[dict[int, int], list[tuple[int, int]]]:
-        """Give each group the id that subscribers know most of it by."""
-        owners = [member.speaker for member in members] + [self.roster.ids[row] for row in anchors]
-        pinned = {speaker for pair in self.apart for speaker in pair}
+        """Give each group the id that subscribers know most of it by.
+
+        The first `recent` records are revisable pieces, and the rest are speakers' final ones.
+        """
         shares: defaultdict[tuple[int, int], float] = defaultdict(float)
         for index, (each, speaker, share) in enumerate(zip(groups, owners, seconds, strict=True)):
             # An id stays with the voice of its final pieces, unless they are too few to have one.
-            established = index >= len(members) and (
-                share >= ESTABLISHED_SECONDS or speaker in pinned
-            )
+            established = index >= recent and (share >= ESTABLISHED_SECONDS or speaker in pinned)
             shares[each, speaker] += share + established * sum(seconds)
         home: dict[int, int] = {}
         names: dict[int, int] = {}
@@ -215,7 +241,7 @@ class Clusterer:
             if speaker not in home:
                 home[speaker] = each
                 names.setdefault(each, speaker)
-        for each in groups[: len(members)]:
+        for each in groups[:recent]:
             if each not in names:
                 names[each] = self._fresh_id()
         return names, [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamdiar.acoustics.units import Floats, Indices
+from streamdiar.acoustics.units import Flags, Floats, Indices
 from streamdiar.speakers.evidence import PSM, SECONDS, VOICE, bic_odds, voice_odds
 from streamdiar.speakers.tuning import Tuning
 
@@ -10,23 +10,37 @@ PAIRS_AT_ONCE = 3
 SCRAP_SECONDS = 8
 
 
-def group(records: Floats, bonds: Floats, penalties: Floats, tuning: Tuning) -> Indices:
+def group(
+    records: Floats, bonds: Floats, penalties: Floats, standing: Flags, tuning: Tuning
+) -> Indices:
     """Return for each record the index of one that stands for its group.
 
     `bonds[i, j]` are prior log-odds that i and j are one speaker. Between groups they are averaged,
     as two people in conversation are neighbours many times over.
     `penalties[i]` count against every merge of i, until it joins a record with a smaller one.
+    `standing[i, s]` says that i now belongs to the well-known speaker s. Joining two such speakers
+    takes more evidence: it is tried at every pass, and one wrong merge is for good.
     """
     records, bonds, penalties = records.copy(), bonds.copy(), penalties.copy()
     count = len(records)
     groups, gone = np.arange(count), np.zeros(count, np.float32)
     scores = voice_odds(records[:, None], records, tuning) + bonds - penalties - penalties[:, None]
+    talk = standing * records[:, SECONDS, None]
+
+    def reluctance(rows: int | slice) -> Floats:
+        shares = talk / records[:, SECONDS, None].clip(1e-3)
+        known = shares.sum(axis=1)
+        differing: Floats = np.multiply.outer(known[rows], known) - shares[rows] @ shares.T
+        return tuning.inertia * differing
+
+    scores -= reluctance(slice(None))
     np.fill_diagonal(scores, -np.inf)
     sizes, with_bic = np.ones(count, np.float32), np.zeros((count, count), bool)
     upper = ~np.tri(count, dtype=bool)
 
     def merge(keep: int, drop: int) -> None:
         records[keep] += records[drop]
+        talk[keep] += talk[drop]
         bonds[keep] = bonds[:, keep] = bonds[keep] + bonds[drop]
         penalties[keep], gone[drop] = min(penalties[keep], penalties[drop]), -np.inf
         groups[groups == drop] = keep
@@ -34,7 +48,9 @@ def group(records: Floats, bonds: Floats, penalties: Floats, tuning: Tuning) -> 
         fresh = voice_odds(records[keep], records, tuning) + bonds[keep] / np.minimum(
             sizes, sizes[keep]
         )
-        scores[keep] = scores[:, keep] = fresh - penalties - penalties[keep] + gone
+        scores[keep] = scores[:, keep] = (
+            fresh - reluctance(keep) - penalties - penalties[keep] + gone
+        )
         scores[drop] = scores[:, drop] = scores[keep, keep] = -np.inf
         with_bic[keep] = with_bic[:, keep] = False
 

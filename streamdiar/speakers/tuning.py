@@ -45,6 +45,8 @@ class Tuning:
     crowd_penalty: float = 0.75  # times the log of an absent speaker's share of the talk
     newcomer_odds: float = -1.5  # a first label is a new speaker if all others score below this
     merge_odds: float = -0.9
+    inertia: float = 2.0  # against joining two speakers who are both well known
+    well_known_seconds: float = 10
     loyalty: float = 3.0  # for the group that merging put a piece in
     lasting_seconds: float = 2.0
     scrap_odds: float = 4.5  # for merging a very small group; they fade as it grows
