@@ -1,39 +1,60 @@
-"""`streamdiar status`."""
+"""`streamdiar status` and `streamdiar reload`."""
 
 import json
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
-from streamdiar.cli.terminal import BAD_USAGE, clock, fail, printable
+from streamdiar.cli import options
+from streamdiar.cli.station import ask
+from streamdiar.cli.terminal import clock, printable
+
+app = typer.Typer()
 
 
+@app.command()
 def status(
-    control: Annotated[
-        str | None,
-        typer.Option(metavar="ENDPOINT", help="The control endpoint that the daemon logged."),
-    ] = None,
+    state: options.State = None,
+    control: options.Control = None,
+    key: options.Key = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole answer.")] = False,
 ) -> None:
-    """Ask a running daemon for its profile, streams and lag."""
-    from streamdiar.client import ClientError, Control, EndpointError
-    from streamdiar.events import ProtocolError
-
-    try:
-        answer = Control(control).status()
-    except EndpointError as error:
-        fail(error, BAD_USAGE)
-    except (ClientError, ProtocolError) as error:
-        fail(error)
+    """Ask a running daemon for its streams, their lag and their alarms."""
+    answer = ask("status", state, control, key)
     if as_json:
         print(json.dumps(answer))
         return
-    print(printable(f"profile {answer['profile']}; events on {answer['events']}"))
-    for stream in answer["streams"]:
-        print(
-            printable(
-                f"{stream['name']}: {stream['state']} at {clock(stream['at'])}, "
-                f"lag {stream['lag']:.1f} s, dropped {stream['dropped']:.1f} s; "
-                f"{stream['error'] or stream['source']}"
-            )
+    print(
+        printable(
+            f"profile {answer['profile']}; events on {answer['events']}; "
+            f"workers: {len(answer['workers'])}, replaced: {answer['worker_restarts']}"
         )
+    )
+    for stream in answer["streams"]:
+        print(printable(_line(stream)))
+
+
+@app.command()
+def reload(
+    state: options.State = None, control: options.Control = None, key: options.Key = None
+) -> None:
+    """Have a running daemon read its configuration again. A bad one is refused."""
+    answer = ask("reload", state, control, key)
+    titles = {
+        "added": "added",
+        "removed": "removed",
+        "restarted": "restarted",
+        "needs_restart": "unchanged until the daemon is restarted",
+    }
+    changes = [f"{title}: {', '.join(answer[of])}" for of, title in titles.items() if answer[of]]
+    print(printable("; ".join(["reloaded", *changes])))
+
+
+def _line(stream: Mapping[str, Any]) -> str:
+    alarms = f", ALARM {' '.join(stream['alarms'])}" if stream["alarms"] else ""
+    return (
+        f"{stream['name']}: {stream['state']} at {clock(stream['at'])}{alarms}, "
+        f"lag {stream['lag']:.1f} s, dropped {stream['dropped']:.1f} s, "
+        f"speakers {stream['speakers']}; {stream['error'] or stream['outage'] or stream['source']}"
+    )
