@@ -1,14 +1,15 @@
 """`streamdiar clips`."""
 
-import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from streamdiar.cli.terminal import BAD_USAGE, FAILURE, clock, fail, printable, say
+from streamdiar.cli import options
+from streamdiar.cli.operating import Json, show
+from streamdiar.cli.station import Declined, ask, request
+from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, printable, say
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,7 +17,6 @@ app = typer.Typer(
     help="Register adverts, jingles and songs, so that their airings carry your own key.",
 )
 
-State = Annotated[Path, typer.Option(metavar="DIR", help="The state folder.")]
 Kind = Annotated[
     Literal["advert", "jingle", "song"] | None,
     typer.Option(help="What it is. [default: advert, or the kind that the key already has]"),
@@ -24,74 +24,83 @@ Kind = Annotated[
 Replace = Annotated[
     bool, typer.Option("--replace", help="Let new audio replace what a key already names.")
 ]
+Where = tuple[Path | None, str | None, Path | None]  # state folder, control endpoint, key file
 
 
 @app.command()
 def add(
-    key: Annotated[str, typer.Argument(metavar="KEY", help="The name that events will carry.")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="Its recording.")],
-    state: State,
+    clip: Annotated[str, typer.Argument(metavar="KEY", help="The name that events will carry.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="FILE", readable=False, help="Its recording.")
+    ] = None,
+    heard: Annotated[
+        str | None, typer.Option(metavar="ID", help="In place of FILE, a repeated clip's id.")
+    ] = None,
     kind: Kind = None,
     replace: Replace = False,
+    state: options.State = None,
+    control: options.Control = None,
+    key: options.Key = None,
 ) -> None:
-    """Register one clip."""
-    if file.is_dir():
+    """Register one clip, from a file or as it was heard on air."""
+    if (file is None) == (heard is None):
+        fail("give either a FILE or --heard", BAD_USAGE)
+    if file is None:
+        fields = {"key": clip, "heard": heard, "kind": kind, "replace": replace}
+        print(printable(f"{ask('clips.add', state, control, key, **fields)['outcome']} {clip}"))
+    elif file.is_dir():
         fail(f"{file}: is a folder; use `streamdiar clips import` for it", BAD_USAGE)
-    _register([(key, file)], state, kind, replace)
+    else:
+        _register([(clip, file)], (state, control, key), kind, replace)
 
 
 @app.command("import")
 def import_(
     paths: Annotated[list[Path], typer.Argument(metavar="FILE_OR_FOLDER...", readable=False)],
-    state: State,
     kind: Kind = None,
     replace: Replace = False,
+    state: options.State = None,
+    control: options.Control = None,
+    key: options.Key = None,
 ) -> None:
     """Register many clips. A file's key is its name without the extension."""
     files = list(dict.fromkeys(_files_in(paths)))
     if not files:
         fail(f"{paths[0]}: holds no files that can be listed; name a folder of recordings")
-    _register([(file.stem, file) for file in files], state, kind, replace)
+    _register([(file.stem, file) for file in files], (state, control, key), kind, replace)
 
 
 @app.command("list")
 def list_(
-    state: State,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    as_json: Json = False,
+    state: options.State = None,
+    control: options.Control = None,
+    key: options.Key = None,
 ) -> None:
     """Show each clip's length, kind and key."""
-    from streamdiar.store.clips import StoreError, list_clips
-
-    if not state.exists():
-        fail(f"{state}: no such state folder; `streamdiar clips add` makes it")
-    try:
-        clips = list_clips(state)
-    except StoreError as error:
-        fail(error)
-    for clip in clips:
-        line = printable(f"{clock(clip.seconds)}  {clip.kind:6}  {clip.key}")
-        print(json.dumps(asdict(clip)) if as_json else line)
-    if not clips:
-        say(f"{state}: holds no clips; register one with `streamdiar clips add`")
+    clips = ask("clips.list", state, control, key)["clips"]
+    none = "no clip is registered; `streamdiar clips add` registers one"
+    show(clips, ["seconds", "kind", "key"], as_json, none)
 
 
 @app.command()
-def remove(keys: Annotated[list[str], typer.Argument(metavar="KEY...")], state: State) -> None:
+def remove(
+    clips: Annotated[list[str], typer.Argument(metavar="KEY...")],
+    state: options.State = None,
+    control: options.Control = None,
+    key: options.Key = None,
+) -> None:
     """Erase clips and their stored audio."""
-    from streamdiar.store.clips import StoreError, remove_clip
-
-    unknown = False
-    for key in dict.fromkeys(keys):
+    refused = False
+    for clip in dict.fromkeys(clips):
         try:
-            removed = remove_clip(state, key)
-        except StoreError as error:
-            fail(error)
-        if removed:
-            print(printable(f"removed {key}"))
+            request("clips.remove", state, control, key, key=clip)
+        except Declined as error:
+            say(error)
+            refused = True
         else:
-            say(f"{key}: no such clip in {state}; `streamdiar clips list` shows the keys")
-            unknown = True
-    if unknown:
+            print(printable(f"removed {clip}"))
+    if refused:
         raise typer.Exit(FAILURE)
 
 
@@ -106,26 +115,26 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _register(files: list[tuple[str, Path]], state: Path, kind: Kind, replace: bool) -> None:
+def _register(files: list[tuple[str, Path]], where: Where, kind: Kind, replace: bool) -> None:
     """Add every clip that can be added, and fail at the end if any was refused."""
-    from streamdiar.acoustics.repeats import ClipError
+    from streamdiar.acoustics.repeats.clips import LONGEST_CLIP_SECONDS
     from streamdiar.capture import SourceError
-    from streamdiar.store.clips import StoreError, add_clip, read_clip_audio
+    from streamdiar.store.pcm import read_pcm
 
     done: dict[str, Path] = {}
     for key, file in files:
+        if key in done:
+            say(f"{file}: has the same key as {done[key]}; rename one of them")
+            continue
         try:
-            if key in done:
-                raise ClipError(f"has the same key as {done[key]}; rename one of them")
-            outcome = add_clip(state, key, read_clip_audio(file), kind, replace)
-        except ClipError as error:
+            pcm = read_pcm(file, LONGEST_CLIP_SECONDS + 1)  # enough to know that it is too long
+            answer = request("clips.add", *where, key=key, pcm=pcm, kind=kind, replace=replace)
+        except Declined as error:
             say(f"{file}: {error}")
         except SourceError as error:
             say(error)
-        except StoreError as error:
-            fail(error)
         else:
             done[key] = file
-            print(printable(f"{outcome} {key}"), flush=True)
+            print(printable(f"{answer['outcome']} {key}"), flush=True)
     if len(done) < len(files):
         raise typer.Exit(FAILURE)

@@ -1,6 +1,7 @@
 """Registered clips in the state folder."""
 
 import hashlib
+import logging
 import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,35 +10,23 @@ from typing import Literal
 import numpy as np
 
 from streamdiar.acoustics.repeats import Clip, ClipError, make_clip
-from streamdiar.acoustics.repeats.clips import LONGEST_CLIP_SECONDS
 from streamdiar.acoustics.repeats.fingerprint import FINGERPRINT_VERSION
-from streamdiar.acoustics.units import SAMPLE_RATE, Floats
-from streamdiar.capture import read_recording
-from streamdiar.store.database import StoreError, reading, writing
-
-__all__ = [
-    "ClipListing",
-    "StoreError",
-    "add_clip",
-    "list_clips",
-    "load_clips",
-    "read_clip_audio",
-    "remove_clip",
-]
+from streamdiar.store.database import reading, writing
+from streamdiar.store.pcm import from_pcm
 
 FILE_NAME = "clips.sqlite3"
 DEFAULT_KIND = "advert"
-LONGEST_KEY = 200
-FULL_SCALE = 32767
 SCHEMA = (
     """CREATE TABLE clips (
-        key TEXT PRIMARY KEY, kind TEXT NOT NULL, samples INTEGER NOT NULL, sha256 TEXT NOT NULL,
+        key TEXT PRIMARY KEY, kind TEXT NOT NULL, seconds REAL NOT NULL, sha256 TEXT NOT NULL,
         fingerprint_version INTEGER NOT NULL,
         words BLOB NOT NULL, strong BLOB NOT NULL, doubts BLOB NOT NULL
     )""",
-    # 16 kHz mono, 16 bits, little-endian: kept so that a later fingerprint can be made from it.
-    "CREATE TABLE audio (key TEXT PRIMARY KEY, pcm BLOB NOT NULL)",
+    # Kept so that a later fingerprint can be made from it. A clip that was heard may have none.
+    "CREATE TABLE audio (key TEXT PRIMARY KEY, pcm BLOB)",
 )
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -47,37 +36,21 @@ class ClipListing:
     seconds: float
 
 
-def read_clip_audio(path: Path) -> Floats:
-    """Decode a file, but no further than it takes to know that it is too long for a clip."""
-    blocks, count = [np.zeros(0, np.float32)], 0
-    for block in read_recording(path.absolute()):
-        blocks.append(block)
-        count += len(block)
-        if count > LONGEST_CLIP_SECONDS * SAMPLE_RATE:
-            break
-    return np.concatenate(blocks)
-
-
 def add_clip(
-    state: Path, key: str, samples: Floats, kind: str | None = None, replace: bool = False
+    state: Path, clip: Clip, pcm: bytes | None, replace: bool = False
 ) -> Literal["added", "unchanged", "updated"]:
-    """Store a clip, or raise ClipError. With no `kind`, a known clip keeps the one it has."""
-    if not (key.strip() and key.isprintable() and len(key) <= LONGEST_KEY):
-        raise ClipError(f"bad key: use 1 to {LONGEST_KEY} printable characters")
-    clip = make_clip(key, kind or DEFAULT_KIND, samples)
-    scale = FULL_SCALE / max(1.0, float(np.abs(samples).max()))
-    pcm = np.rint(samples * scale).astype("<i2").tobytes()
-    digest = hashlib.sha256(pcm).hexdigest()
+    """Store a clip, or raise ClipError if its key is taken."""
+    key, words = clip.key, clip.words.tobytes()
+    digest = hashlib.sha256(pcm or words).hexdigest()
     with writing(state / FILE_NAME, SCHEMA) as database:
         query = "SELECT sha256, kind, fingerprint_version FROM clips WHERE key = ?"
         known = database.execute(query, (key,)).fetchone()
-        kind = kind or (known[1] if known else DEFAULT_KIND)
-        if known == (digest, kind, FINGERPRINT_VERSION):
+        if known == (digest, clip.kind, FINGERPRINT_VERSION):
             return "unchanged"
         if known and known[0] != digest and not replace:
             raise ClipError(f"the key {key} names other audio; choose another, or pass --replace")
-        prints = (clip.words.tobytes(), clip.strong.tobytes(), clip.doubts.tobytes())
-        row = (key, kind, len(samples), digest, FINGERPRINT_VERSION, *prints)
+        prints = (words, clip.strong.tobytes(), clip.doubts.tobytes())
+        row = (key, clip.kind, clip.seconds, digest, FINGERPRINT_VERSION, *prints)
         database.execute("REPLACE INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
         database.execute("REPLACE INTO audio VALUES (?, ?)", (key, pcm))
     return "updated" if known else "added"
@@ -95,9 +68,8 @@ def remove_clip(state: Path, key: str) -> bool:
 
 def list_clips(state: Path) -> list[ClipListing]:
     with reading(state / FILE_NAME, SCHEMA) as database:
-        query = "SELECT key, kind, samples FROM clips ORDER BY key"
-        rows = database.execute(query) if database else []
-        return [ClipListing(key, kind, samples / SAMPLE_RATE) for key, kind, samples in rows]
+        query = "SELECT key, kind, seconds FROM clips ORDER BY key"
+        return [ClipListing(*row) for row in database.execute(query)] if database else []
 
 
 def load_clips(state: Path) -> list[Clip]:
@@ -108,12 +80,13 @@ def load_clips(state: Path) -> list[Clip]:
         query = (
             "SELECT key, kind, fingerprint_version, words, strong, doubts FROM clips ORDER BY key"
         )
-        return [
+        clips = (
             _stored(key, kind, *prints)
             if version == FINGERPRINT_VERSION
             else _made_again(database, key, kind)
             for key, kind, version, *prints in database.execute(query).fetchall()
-        ]
+        )
+        return [clip for clip in clips if clip]
 
 
 def _stored(key: str, kind: str, words: bytes, strong: bytes, doubts: bytes) -> Clip:
@@ -121,6 +94,9 @@ def _stored(key: str, kind: str, words: bytes, strong: bytes, doubts: bytes) -> 
     return Clip(key, kind, np.frombuffer(words, "<u4"), np.frombuffer(strong, "<u4"), rows)
 
 
-def _made_again(database: sqlite3.Connection, key: str, kind: str) -> Clip:
+def _made_again(database: sqlite3.Connection, key: str, kind: str) -> Clip | None:
     [pcm] = database.execute("SELECT pcm FROM audio WHERE key = ?", (key,)).fetchone()
-    return make_clip(key, kind, (np.frombuffer(pcm, "<i2") / FULL_SCALE).astype(np.float32))
+    if pcm is None:
+        log.warning("the clip %s has an older fingerprint and no audio; register it again", key)
+        return None
+    return make_clip(key, kind, from_pcm(pcm))

@@ -1,0 +1,139 @@
+"""People in the state folder: their names and tags, samples of their speech, and voiceprints."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamdiar.store.database import reading, writing
+
+FILE_NAME = "people.sqlite3"
+SCHEMA = (
+    "CREATE TABLE people (key TEXT PRIMARY KEY, name TEXT NOT NULL, tags TEXT NOT NULL)",
+    # The source is the hash of a recording, or the id of a speaker who was heard. `pcm` is 16 kHz
+    # mono, 16 bits, little-endian; a speaker on a stream that is not recorded leaves none.
+    """CREATE TABLE samples (
+        person TEXT NOT NULL REFERENCES people, source TEXT NOT NULL, pcm BLOB,
+        PRIMARY KEY (person, source)
+    )""",
+    # The voiceprint is null where a model heard no speech, so that it need not listen again.
+    """CREATE TABLE voiceprints (
+        person TEXT NOT NULL, source TEXT NOT NULL, model TEXT NOT NULL,
+        seconds REAL NOT NULL, voiceprint BLOB,
+        PRIMARY KEY (person, source, model)
+    )""",
+)
+
+
+@dataclass(frozen=True)
+class Person:
+    key: str
+    name: str = ""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class StoredPrint:
+    """What one model made of one sample. `seconds` counts the speech in it."""
+
+    person: str
+    source: str
+    model: str
+    seconds: float
+    voiceprint: bytes | None
+
+
+class PeopleTables:
+    """The store, within one transaction."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._run = database.execute
+
+    def everyone(self) -> dict[str, Person]:
+        return {row[0]: _person(*row) for row in self._run("SELECT * FROM people ORDER BY key")}
+
+    def person(self, key: str) -> Person | None:
+        row = self._run("SELECT * FROM people WHERE key = ?", (key,)).fetchone()
+        return _person(*row) if row else None
+
+    def samples(self, person: str) -> dict[str, float]:
+        """The seconds of speech by source. Models differ a little, and the most generous counts."""
+        query = "SELECT source, max(seconds) FROM voiceprints WHERE person = ? GROUP BY source"
+        return dict(self._run(query, (person,)))
+
+    def enrolled(self) -> set[str]:
+        """The keys of those who have a sample."""
+        return {person for (person,) in self._run("SELECT person FROM samples")}
+
+    def prints(self, model: str) -> list[StoredPrint]:
+        query = "SELECT * FROM voiceprints WHERE model = ? ORDER BY person, source"
+        return [StoredPrint(*row) for row in self._run(query, (model,))]
+
+    def unheard_by(self, model: str) -> list[tuple[str, str]]:
+        """The person and source of each sample that this model has yet to hear."""
+        query = """SELECT person, source FROM samples WHERE typeof(pcm) = 'blob'
+            EXCEPT SELECT person, source FROM voiceprints WHERE model = ?"""
+        return self._run(query, (model,)).fetchall()
+
+    def audio(self, person: str, source: str) -> bytes | None:
+        query = "SELECT pcm FROM samples WHERE person = ? AND source = ?"
+        row = self._run(query, (person, source)).fetchone()
+        return row[0] if row else None
+
+    def put_person(self, person: Person) -> None:
+        row = (person.key, person.name, json.dumps(person.tags, ensure_ascii=False))
+        self._run("REPLACE INTO people VALUES (?, ?, ?)", row)
+
+    def put_sample(self, pcm: bytes | None, made: StoredPrint) -> None:
+        self.drop_samples(made.person, [made.source])
+        self._run("INSERT INTO samples VALUES (?, ?, ?)", (made.person, made.source, pcm))
+        self.put_print(made)
+
+    def put_print(self, made: StoredPrint) -> None:
+        self._run("REPLACE INTO voiceprints VALUES (?, ?, ?, ?, ?)", tuple(vars(made).values()))
+
+    def drop_samples(self, person: str, sources: Iterable[str]) -> None:
+        for source in sources:
+            self._run("DELETE FROM samples WHERE person = ? AND source = ?", (person, source))
+            self._run("DELETE FROM voiceprints WHERE person = ? AND source = ?", (person, source))
+
+    def drop_person(self, key: str) -> None:
+        self.drop_samples(key, self.samples(key))
+        self._run("DELETE FROM people WHERE key = ?", (key,))
+
+
+def _person(key: str, name: str, tags: str) -> Person:
+    return Person(key, name, tuple(json.loads(tags)))
+
+
+@contextmanager
+def reading_people(state: Path) -> Iterator[PeopleTables]:
+    """Writes nothing to the folder. Raises StoreError."""
+    with (
+        reading(state / FILE_NAME, SCHEMA) as database,
+        closing(sqlite3.connect(":memory:")) as blank,
+    ):
+        if database is None:
+            blank.executescript(";".join(SCHEMA))
+        yield PeopleTables(database or blank)
+
+
+@contextmanager
+def changing_people(state: Path) -> Iterator[PeopleTables]:
+    with writing(state / FILE_NAME, SCHEMA) as database:
+        yield PeopleTables(database)
+
+
+def list_people(state: Path) -> dict[str, Person]:
+    """By key. A key that the journal holds and this does not is of someone who was forgotten."""
+    with reading_people(state) as tables:
+        return tables.everyone()
+
+
+def scrub_people(state: Path) -> None:
+    """Write the file anew. SQLite blanks a deleted row, but not copies left when it was moved."""
+    if (state / FILE_NAME).exists():
+        with writing(state / FILE_NAME, SCHEMA) as database:
+            database.executescript("COMMIT; VACUUM; BEGIN")
