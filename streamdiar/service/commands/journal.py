@@ -1,16 +1,14 @@
 """Control commands that let a subscriber catch up, and look back."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
 from streamdiar.events import Event, TurnEvent, to_wire
 from streamdiar.service.commands import Command, CommandError, Request
+from streamdiar.service.station import Station
 from streamdiar.store.journal import Cursor, Standing, read_journal
-
-if TYPE_CHECKING:
-    from streamdiar.service.station import Station
 
 LONGEST_TIMELINE_DAYS = 8
 
@@ -33,13 +31,13 @@ class Timeline(Request):
     end_utc: float
 
 
-def cursors(station: "Station", request: Request) -> dict[str, Any]:
+def cursors(station: Station, request: Request) -> dict[str, Any]:
     with read_journal(station.folder) as reader:
         streams = reader.streams()
     return {"streams": {name: {"run": s.run, "seq": s.seq} for name, s in streams.items()}}
 
 
-def replay(station: "Station", request: Replay) -> dict[str, Any]:
+def replay(station: Station, request: Replay) -> dict[str, Any]:
     stream = request.stream
     with read_journal(station.folder) as reader:
         standing = reader.streams(stream).get(stream)
@@ -61,7 +59,7 @@ def replay(station: "Station", request: Replay) -> dict[str, Any]:
     }
 
 
-def snapshot(station: "Station", request: Snapshot) -> dict[str, Any]:
+def snapshot(station: Station, request: Snapshot) -> dict[str, Any]:
     with read_journal(station.folder) as reader:
         return {
             "streams": {
@@ -72,7 +70,7 @@ def snapshot(station: "Station", request: Snapshot) -> dict[str, Any]:
         }
 
 
-def timeline(station: "Station", request: Timeline) -> dict[str, Any]:
+def timeline(station: Station, request: Timeline) -> dict[str, Any]:
     if not 0 <= request.end_utc - request.start_utc <= LONGEST_TIMELINE_DAYS * 86_400:
         raise CommandError(
             f"end_utc must be from 0 to {LONGEST_TIMELINE_DAYS} days after start_utc; "

@@ -1,6 +1,7 @@
 """Reading the journal, from any thread or process, whether or not a daemon is writing it."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -102,20 +103,17 @@ class Reader:
 
     def turns_of(self, speaker: str) -> list[events.TurnRevised]:
         """Its own, and those of the ids merged into it: what a merged-away id brought along."""
-        family = [speaker]
-        for member in family:
-            family += self.merged_into(member)
         return [
             turn
             for spans in self._spans_of(self._stream_of(speaker))
-            for turn in _turns(spans.as_events(spans.spoken_by(family)))
+            for turn in _turns(spans.as_events(spans.spoken_by(self.family(speaker))))
         ]
 
     def airings_of(self, clip: str) -> list[events.Repeat]:
         return [
             event
             for spans in map(self.spans, self.streams().values())
-            for event in spans.as_events(spans.airings_of(clip))
+            for event in spans.as_events(spans.airings_of([clip]))
             if isinstance(event, events.Repeat)
         ]
 
@@ -134,6 +132,17 @@ class Reader:
         """The ids that were merged directly into this one, oldest merge first."""
         query = "SELECT id FROM speakers WHERE current = ? AND merged_into = ? ORDER BY number"
         return [id for (id,) in self._execute(query, (self.current_id(speaker), speaker))]
+
+    def family(self, speaker: str) -> list[str]:
+        """The id itself, and every id that has come into it through merges."""
+        query = "SELECT id, merged_into FROM speakers WHERE current = ?"
+        merged = defaultdict(list)
+        for id, into in self._execute(query, (self.current_id(speaker),)):
+            merged[into].append(id)
+        family = [speaker]
+        for member in family:
+            family += merged[member]
+        return family
 
     def identities(self, stream: str | None = None) -> dict[str, str]:
         """The person's key for each speaker that has one."""

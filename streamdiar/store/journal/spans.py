@@ -1,5 +1,6 @@
 """Finding and summing one stream's spans."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,10 @@ from streamdiar.store.journal.schema import (
 _LONG_SPANS = "spans INDEXED BY long_spans"
 _OF_TRACK = "spans.stream = :stream AND spans.track = :track"
 _MERGES = f"LEFT JOIN speakers ON spans.track = {Track.TURN} AND speakers.id = spans.label"
+# An open span lasts to the stream's position; an alarm while it is watched, even if no audio comes.
+_UNTIL = f"""CASE WHEN until_ms < {FOREVER_MS} THEN until_ms ELSE max(
+    from_ms + max(0, CAST(round((:at - start) * 1000) AS INTEGER)),
+    iif(spans.track = {Track.ALARM} AND label != 'dead_air', :noted, 0)) END"""
 
 
 class Span(NamedTuple):
@@ -77,9 +82,26 @@ class Spans:
                 totals[span.label] = Total(before.ms + ms, before.spans + 1)
         return totals
 
-    def beginning(self, track: Track, from_ms: int, until_ms: int) -> list[Span]:
-        where = f"{_OF_TRACK} AND from_ms >= :first AND from_ms < :last"
-        return self._select("spans", where, track=track, first=from_ms, last=until_ms)
+    def airings(
+        self,
+        from_ms: int,
+        until_ms: int,
+        full: float,
+        clips: Sequence[str] | None,
+        but: Sequence[str] = (),
+        limit: int = -1,
+    ) -> list[tuple[str, str, int, int, int, int]]:
+        """The clips most aired: each with its longest airing, and how many began in the period,
+        how many of those were full, how many still go on, and their milliseconds."""
+        query = f"""SELECT label, id, count(*), sum("end" NOT NULL AND score >= :full),
+            sum("end" IS NULL), sum({_UNTIL} - from_ms), max({_UNTIL} - from_ms)
+            FROM spans WHERE {_OF_TRACK} AND from_ms >= :first AND from_ms < :last
+            AND (:clips = 'null' OR label IN (SELECT value FROM json_each(:clips)))
+            AND label NOT IN (SELECT value FROM json_each(:but))
+            GROUP BY label ORDER BY 3 DESC, 6 DESC LIMIT :limit"""
+        chosen = {"clips": json.dumps(clips), "but": json.dumps(but), "limit": limit}
+        period = {"track": Track.AIRING, "first": from_ms, "last": until_ms}
+        return [row[:-1] for row in self._run(query, full=full, **chosen, **period)]
 
     def extent(self) -> tuple[int, int]:
         """The period that holds everything of the stream that is kept."""
@@ -88,8 +110,7 @@ class Spans:
         for track in Track:
             query = f"""SELECT (SELECT min(from_ms) FROM spans WHERE {_OF_TRACK}),
                 (SELECT max(from_ms) FROM spans WHERE {_OF_TRACK})"""
-            parameters = {"stream": self.standing.stream, "track": track}
-            first, last = self._database.execute(query, parameters).fetchone()
+            first, last = self._run(query, track=track).fetchone()
             if first is not None:
                 times += [first, *(s.until_ms for s in self.overlapping(track, last, FOREVER_MS))]
         return max(min(times), milliseconds(self.standing.kept_since_utc)), max(times)
@@ -125,9 +146,14 @@ class Spans:
         }
         return sorted(span for span in found if span.from_ms < until_ms and span.until_ms > from_ms)
 
-    def airings_of(self, clip: str) -> list[Span]:
-        where = f"{_OF_TRACK} AND label = :clip"
-        return self._select("spans", where, track=Track.AIRING, clip=clip)
+    def airings_of(
+        self, clips: Sequence[str], from_ms: int = 0, until_ms: int = FOREVER_MS
+    ) -> list[Span]:
+        """Those that begin in the period."""
+        where = f"""{_OF_TRACK} AND from_ms >= :first AND from_ms < :last
+            AND label IN (SELECT value FROM json_each(:clips))"""
+        period = {"track": Track.AIRING, "first": from_ms, "last": until_ms}
+        return self._select("spans", where, clips=json.dumps(clips), **period)
 
     def airings_told(self, since: float, from_ms: int) -> list[Span]:
         """Those whose latest event came at or after the position `since`."""
@@ -173,13 +199,12 @@ class Spans:
         return self._select(_LONG_SPANS, where, track=track, first=from_ms, last=until_ms)
 
     def _select(self, tables: str, where: str, **parameters: object) -> list[Span]:
-        # An open alarm lasts while the stream is watched, even if no audio comes.
-        until = f"""CASE WHEN until_ms < {FOREVER_MS} THEN until_ms ELSE max(
-            from_ms + max(0, CAST(round((:at - start) * 1000) AS INTEGER)),
-            iif(spans.track = {Track.ALARM} AND label != 'dead_air', :noted, 0)) END"""
-        query = f"""SELECT from_ms, {until}, spans.track, spans.id, ifnull(current, label), start,
+        query = f"""SELECT from_ms, {_UNTIL}, spans.track, spans.id, ifnull(current, label), start,
             "end", score, first_start, "offset" FROM {tables} {_MERGES} WHERE {where}"""
+        return [*map(Span._make, self._run(query, **parameters))]
+
+    def _run(self, query: str, **parameters: object) -> sqlite3.Cursor:
         standing = self.standing
         noted = milliseconds(standing.noted_utc)
         parameters.update(stream=standing.stream, at=standing.at, noted=noted)
-        return [*map(Span._make, self._database.execute(query, parameters))]
+        return self._database.execute(query, parameters)
