@@ -1,18 +1,13 @@
 """`streamdiar run`."""
 
-import logging
 from typing import Annotated
 
 import typer
 
 from streamdiar.cli import options
-from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, printable, until_stopped
+from streamdiar.cli.logs import start_logging
+from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
-
-
-class _OneLine(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        return f"streamdiar: {printable(record.message)}"
 
 
 def run(
@@ -30,7 +25,7 @@ def run(
     ] = None,
     control: Annotated[
         str | None,
-        typer.Option(metavar="ENDPOINT", help="Where to answer `status`. [default: private IPC]"),
+        typer.Option(metavar="ENDPOINT", help="Where to take commands. [default: private IPC]"),
     ] = None,
     speed: Annotated[
         float | None,
@@ -49,14 +44,12 @@ def run(
         fail("give either sources or --config FILE, as in `streamdiar run show.mp3`", BAD_USAGE)
     if config_file and (channel, rate, channels, pcm_format) != (None, None, 1, "s16le"):
         fail(f"set channel, rate, channels and format in {config_file}'s [[streams]]", BAD_USAGE)
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine())
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    start_logging()
 
     with until_stopped():
         from streamdiar.engine import ModelError
         from streamdiar.service.config import ConfigError, load_config, stream_tables
-        from streamdiar.service.daemon import Daemon, DaemonError
+        from streamdiar.service.daemon import DaemonError, run_daemon
         from streamdiar.service.sockets import BindError
         from streamdiar.store.database import StoreError
 
@@ -70,7 +63,7 @@ def run(
             "models": models,
         }
         try:
-            if not Daemon(load_config(config_file, given)).run():
+            if not run_daemon(lambda: load_config(config_file, given)):
                 raise typer.Exit(FAILURE)
         except ConfigError as error:
             fail(error, BAD_USAGE)

@@ -1,7 +1,6 @@
 """The daemon's settings, from a TOML file and the command line. docs/running.md lists them."""
 
 import difflib
-import ipaddress
 import os
 import tomllib
 from collections.abc import Mapping
@@ -22,6 +21,9 @@ from streamdiar.capture.base import PcmFormat, SourceSpec
 from streamdiar.endpoints import DEFAULT_EVENTS
 from streamdiar.engine.settings import EngineSettings
 from streamdiar.names import distinct, safe_name
+from streamdiar.service.security import LocalEndpoint, Security
+from streamdiar.store.journal import Retention
+from streamdiar.store.recordings import RecordingSettings
 
 Profile = Literal["auto", "builtin", "neural"]
 
@@ -33,26 +35,6 @@ class ConfigError(Exception):
     """A setting cannot be used. The message is one line for the user."""
 
 
-def _local(endpoint: str) -> str:
-    """The sockets have no authentication, so they must not be reachable from elsewhere."""
-    scheme, _, address = endpoint.partition("://")
-    if scheme == "ipc" and address:
-        return endpoint
-    host, _, port = address.rpartition(":")
-    if scheme != "tcp" or ";" in host or not (port == "*" or port.isdecimal()):
-        raise ValueError("must look like tcp://127.0.0.1:PORT or ipc://PATH")
-    if port != "*" and int(port) > 65_535:
-        raise ValueError("must have a port of at most 65535")
-    host = "127.0.0.1" if host == "localhost" else host  # ZeroMQ binds to no names
-    try:
-        loopback = ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        loopback = False
-    if not loopback:
-        raise ValueError("would be open to other machines; use tcp://127.0.0.1:PORT or ipc://PATH")
-    return f"tcp://{host}:{port}"
-
-
 def _not_empty(source: str) -> str:
     """Not `min_length`, which refuses a file name whose bytes are not UTF-8."""
     if not source:
@@ -60,7 +42,6 @@ def _not_empty(source: str) -> str:
     return source
 
 
-_Endpoint = Annotated[str, AfterValidator(_local)]
 _Folder = Annotated[Path, Field(strict=False)]
 
 
@@ -75,6 +56,7 @@ class StreamConfig(_Table):
     rate: int | None = Field(None, ge=4_000, le=768_000)
     channels: int = Field(1, ge=1, le=64)
     format: PcmFormat = "s16le"
+    record: bool | None = None
 
     @property
     def spec(self) -> SourceSpec:
@@ -85,13 +67,18 @@ class Config(_Table):
     profile: Profile = "auto"
     models: _Folder | None = None
     state: _Folder | None = None
-    events: _Endpoint = DEFAULT_EVENTS
-    control: _Endpoint | None = None
+    events: LocalEndpoint = DEFAULT_EVENTS
+    control: LocalEndpoint | None = None
     speed: float = Field(1.0, ge=0.01)
     buffer_seconds: float = Field(60.0, ge=2, le=600)
     repeat_memory_mb: float = Field(960.0, gt=0, allow_inf_nan=False)
     workers: int | None = Field(None, ge=1)
+    stuck_seconds: float = Field(10.0, ge=1, le=600)
+    metrics_port: int | None = Field(None, ge=1, le=65_535)
     engine: EngineSettings = EngineSettings()
+    journal: Retention = Retention()
+    recording: RecordingSettings = RecordingSettings()
+    security: Security | None = None
     streams: list[StreamConfig] = []
 
     @model_validator(mode="after")
@@ -105,13 +92,19 @@ class Config(_Table):
             raise ValueError("standard input can be read only once; give - as one source")
         return self
 
-    def named_sources(self) -> dict[str, SourceSpec]:
+    def named_streams(self) -> dict[str, StreamConfig]:
         stems = (safe_name(stream.spec.stem) for stream in self.streams if not stream.name)
         unnamed = iter(distinct(stems, reserved=self._given_names()))
         return {
-            safe_name(stream.name) if stream.name else next(unnamed): stream.spec
+            safe_name(stream.name) if stream.name else next(unnamed): stream
             for stream in self.streams
         }
+
+    def named_sources(self) -> dict[str, SourceSpec]:
+        return {name: stream.spec for name, stream in self.named_streams().items()}
+
+    def records(self, stream: StreamConfig) -> bool:
+        return self.recording.enabled if stream.record is None else stream.record
 
     def stream_settings(self) -> EngineSettings:
         """The engine's settings, with no more than one stream's share of the memory budget."""
@@ -162,7 +155,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Start relative paths at the file's own folder. What is malformed is left for validation."""
     streams = settings.get("streams")
-    places = [(settings, "models"), (settings, "state")]
+    places: list[tuple[Any, str]] = [(settings, "models"), (settings, "state")]
+    places.append((settings.get("security"), "key"))
     places += [(table, "source") for table in streams] if isinstance(streams, list) else []
     for table, key in places:
         value = table.get(key) if isinstance(table, dict) else None
@@ -174,6 +168,9 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 _TABLES: dict[str, type[BaseModel]] = {
     "the top of the file": Config,
     "[engine]": EngineSettings,
+    "[journal]": Retention,
+    "[recording]": RecordingSettings,
+    "[security]": Security,
     "[[streams]]": StreamConfig,
 }
 
@@ -194,15 +191,15 @@ def _describe(problem: ErrorDetails, path: Path | None, given: Mapping[str, Any]
         return f"{path}: {key} is missing; add it"
     if place[0] == "streams" and problem["type"] in ("list_type", "model_type"):
         return f"{path}: write each stream as a [[streams]] table, with two brackets"
-    # The value is left out where it may be an address with a password.
-    value = "" if place[-1] == "source" else f" = {problem['input']!r}"
+    # The value is left out where it may be an address with a password, or a secret key.
+    value = "" if place[-1] == "source" or place[0] == "security" else f" = {problem['input']!r}"
     return f"{path}: {key}{value} {complaint[0].lower()}{complaint[1:]}"
 
 
 def _hint(key: str) -> str:
-    homes = {name: table for table, model in _TABLES.items() for name in model.model_fields}
-    if key in homes:
-        return f"move it to {homes[key]}"
-    if close := difflib.get_close_matches(key.lower(), homes, n=1):
+    if homes := [table for table, model in _TABLES.items() if key in model.model_fields]:
+        return f"move it to {' or '.join(homes)}"
+    names = {name for model in _TABLES.values() for name in model.model_fields}
+    if close := difflib.get_close_matches(key.lower(), names, n=1):
         return f"did you mean {close[0]}?"
     return "docs/running.md lists the settings"

@@ -1,266 +1,244 @@
-"""The process that owns the sources and the sockets, and numbers what the workers find."""
+"""The process that owns the sources, the journal and the sockets, from its start to its stop."""
 
+import asyncio
 import logging
-import queue
 import signal
-import socket
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from math import inf
 
-import zmq
-
-from streamdiar import __version__
 from streamdiar.acoustics.models import resolve_profile
-from streamdiar.acoustics.units import SAMPLE_RATE
-from streamdiar.events import PROTOCOL_VERSION, AlarmRaised, Event, Gap, Heartbeat
-from streamdiar.service.config import Config
-from streamdiar.service.feed import Feed
-from streamdiar.service.jobs import Outcome
-from streamdiar.service.numbering import Numbering
-from streamdiar.service.pool import Failed, Ready, Report, Worker, count_workers
+from streamdiar.endpoints import socket_file
+from streamdiar.service.commands import CommandError
+from streamdiar.service.commands.people import enrol_again
+from streamdiar.service.config import Config, ConfigError
+from streamdiar.service.lineup import Lineup
+from streamdiar.service.live_station import LiveStation
+from streamdiar.service.notify import Notifier
+from streamdiar.service.pool import Pool
+from streamdiar.service.processes import allow_many_files
+from streamdiar.service.rack import Rack
+from streamdiar.service.remote import DAMAGE_ALARM_SECONDS
+from streamdiar.service.scribe import Scribe
 from streamdiar.service.sockets import Sockets
-from streamdiar.store.clips import list_clips
+from streamdiar.store.database import StoreError
+from streamdiar.store.journal import Journal
+from streamdiar.store.lock import FolderLock
+from streamdiar.store.recordings import Recorder
+from streamdiar.store.temporary import temporary_state
 
 log = logging.getLogger(__name__)
 
 # PUB drops what it sends before a subscriber is connected. One that is already waiting retries
-# every 100 to 200 ms, so no audio is read until it has had a few tries.
+# every 100 to 200 ms, so nothing is published until it has had a few tries.
 _JOINING_SECONDS = 0.7
-_HEARTBEAT_SECONDS = 1.0
-_STOPPING_SECONDS = 20.0
+_COMMIT_PATIENCE_SECONDS = 0.4  # then the heartbeat goes out with the position before
+_STOPPING_SECONDS = 60.0
 
 
 class DaemonError(Exception):
     """The daemon cannot go on. The message is one line for the user."""
 
 
-@dataclass
-class _Stream:
-    feed: Feed
-    numbering: Numbering
-    analysed_samples: int = 0
-    now: float = 0.0
-    final_before: float = 0.0
-    ended: bool = False
+def run_daemon(load: Callable[[], Config]) -> bool:
+    """Run until every stream has ended, or SIGINT or SIGTERM comes. Use the main thread.
 
-    @property
-    def lag(self) -> float:
-        return (self.feed.ring.written - self.analysed_samples) / SAMPLE_RATE
-
-    def heartbeat(self) -> Heartbeat:
-        return self.numbering.heartbeat(self.now, self.final_before, self.lag)
-
-    def status(self) -> dict[str, Any]:
-        return {
-            "name": self.numbering.stream,
-            "source": self.feed.spec.label,
-            "live": self.feed.live,
-            "state": "failed" if self.feed.error else "ended" if self.ended else "running",
-            "error": self.feed.error,
-            "run": self.numbering.run,
-            "seq": self.numbering.seq,
-            "at": self.now,
-            "lag": self.lag,
-            "dropped": self.feed.ring.dropped / SAMPLE_RATE,
-        }
-
-
-class _Inbox:
-    """Reports from other threads, with a descriptor that the main thread can poll."""
-
-    def __init__(self) -> None:
-        self._reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
-        self._reader, self._writer = socket.socketpair()
-        self._reader.setblocking(False)
-        self._writer.setblocking(False)
-
-    def fileno(self) -> int:
-        return self._reader.fileno()
-
-    def put(self, report: Report) -> None:
-        self._reports.put(report)
-        self.ring()
-
-    def ring(self) -> None:
-        with suppress(OSError):  # full of earlier rings, or closed
-            self._writer.send(b"!")
-
-    def drain(self) -> list[Report]:
-        with suppress(BlockingIOError):
-            self._reader.recv(65_536)
-        return [self._reports.get() for _ in range(self._reports.qsize())]
-
-    def close(self) -> None:
-        self._writer.close()
-        self._reader.close()
-
-
-class Daemon:
-    """Runs until every stream has ended, or SIGINT or SIGTERM comes. Use the main thread."""
-
-    def __init__(self, config: Config) -> None:
-        profile = resolve_profile(config.profile, config.models)
-        self._config = config.model_copy(update={"profile": profile})
-        self._streams = {
-            name: _Stream(Feed(spec, config.speed, config.buffer_seconds), Numbering(name))
-            for name, spec in config.named_sources().items()
-        }
-        self._clips = len(list_clips(config.state)) if config.state else 0
-        self._workers: list[Worker] = []
-        self._stop_asked = False
-        self._failed = False
-
-    def run(self) -> bool:
-        """Whether every source was read without a failure."""
-        feeds = [stream.feed for stream in self._streams.values()]
-        with ExitStack() as cleanup:
-            self._inbox = cleanup.enter_context(closing(_Inbox()))
-            cleanup.enter_context(self._catching_signals())
-            self._sockets = Sockets(self._config.events, self._config.control)
-            cleanup.callback(self._sockets.close)
-            joined = time.monotonic() + _JOINING_SECONDS
-            for feed in feeds:
-                feed.open_if_quick()
-            if all(feed.error for feed in feeds):
-                for feed in feeds:
-                    log.error("%s", feed.error)
-                return False
-            cleanup.callback(self._release)
-            self._start_workers()
-            if self._await_workers(joined):
-                self._announce()
-                for worker in self._workers:
-                    for name in worker.rings:
-                        self._streams[name].feed.start(worker.wake)
-                self._serve()
-        return not self._failed
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        def ask_to_stop(*_: object) -> None:
-            self._stop_asked = True
-            self._inbox.ring()
-
-        previous = {
-            each: signal.signal(each, ask_to_stop) for each in (signal.SIGINT, signal.SIGTERM)
-        }
+    `load` is called now and for each reload. Returns whether no stream failed.
+    """
+    config = load()
+    allow_many_files()
+    with ExitStack() as cleanup:
         try:
-            yield
-        finally:
-            for each, handler in previous.items():
-                signal.signal(each, handler)
+            return asyncio.run(_Daemon(config, load, cleanup).run())
+        except* Exception as errors:
+            raise errors.exceptions[0] from None
 
-    def _start_workers(self) -> None:
-        names, count = list(self._streams), count_workers(self._config)
-        for index in range(count):
-            rings = {name: self._streams[name].feed.ring for name in names[index::count]}
-            self._workers.append(Worker(self._config, rings, self._inbox.put))
 
-    def _await_workers(self, earliest: float) -> bool:
-        """False if the daemon was stopped first."""
-        ready = 0
-        while ready < len(self._workers) or time.monotonic() < earliest:
-            if self._stop_asked:
-                return False
-            ready += sum(isinstance(report, Ready) for report in self._wait(0.05))
-        return True
+class _Daemon:
+    def __init__(self, loaded: Config, load: Callable[[], Config], cleanup: ExitStack) -> None:
+        self._loaded, self._load, self._cleanup = loaded, load, cleanup
+        self._notifier = Notifier()
+        profile = resolve_profile(loaded.profile, loaded.models)
+        self._config = loaded.model_copy(update={"profile": profile})
+        self._folder = (loaded.state or cleanup.enter_context(temporary_state())).absolute()
+        lock = cleanup.enter_context(FolderLock(self._folder))
+        self._journal = cleanup.enter_context(closing(Journal(self._folder, loaded.journal)))
+        self._sockets = Sockets(loaded.events, loaded.control, loaded.security)
+        cleanup.callback(self._sockets.close)
+        self._joined = time.monotonic() + _JOINING_SECONDS
+        lock.announce(_absolute(self._sockets.control_endpoint))
+        self._journals_set_aside, self._journal_damaged = 0, -inf
+        self._journal_trouble: str | None = None
+        self._commits = 0
+        self._chores: list[asyncio.Task[None]] = []
+
+    async def run(self) -> bool:
+        config, cleanup = self._config, self._cleanup
+        pool = Pool(config.profile, config.models, self._folder)
+        recorder = cleanup.enter_context(closing(Recorder(self._folder, config.recording)))
+        scribe = Scribe(self._journal, self._sockets.publish)
+        self._rack = Rack(config, self._folder, not config.state, scribe, pool, recorder)
+        with closing(pool):
+            try:
+                async with asyncio.timeout(None) as self._deadline, asyncio.TaskGroup() as tasks:
+                    self._tasks = tasks
+                    self._lineup = Lineup(
+                        self._rack, self._sockets, tasks, self._loaded, self._load
+                    )
+                    cleanup.callback(self._stop_feeds)
+                    succeeded = await self._serve()
+                    for chore in self._chores:
+                        chore.cancel()
+            except TimeoutError:
+                raise DaemonError(
+                    f"did not stop within {_STOPPING_SECONDS:g} s; check the state folder's disk. "
+                    "The next start closes what was left open"
+                ) from None
+        return succeeded
+
+    async def _serve(self) -> bool:
+        rack, lineup = self._rack, self._lineup
+        self._catch_signals()
+        streams = await lineup.open(rack.config.named_streams())
+        if all(stream.error for stream in streams):
+            for stream in streams:
+                log.error("%s", stream.error)
+            return False
+        station = LiveStation(lineup)
+        self._serve_metrics(station)
+        lineup.start(streams)
+        await lineup.close_strays()
+        self._chores += map(self._tasks.create_task, [self._publish(), self._tick()])
+        for stream in streams:
+            await stream.tried.wait()
+        if rack.pool.problem:
+            raise DaemonError(rack.pool.problem)
+        await asyncio.sleep(self._joined - time.monotonic())
+        self._sockets.serve(station)
+        self._announce()
+        self._notifier.ready()
+        self._ready.set()
+        # Voiceprints of another model are made again; files wait, so that they miss no name.
+        enrolling = threading.Thread(target=_enrol_again, args=(station,), daemon=True)
+        enrolling.start()
+        while enrolling.is_alive() and not (lineup.stopping or any(s.feed.live for s in streams)):
+            await asyncio.sleep(0.01)
+        rack.files_may_play.set()
+        rack.started.set()
+        await lineup.finished.wait()
+        self._notifier.stopping()
+        return not any(stream.error for stream in lineup.streams.values())
+
+    def _catch_signals(self) -> None:
+        async def reload() -> None:
+            await self._ready.wait()
+            with suppress(ConfigError):  # it has been logged
+                await self._lineup.reload()
+
+        def begin_reload() -> None:
+            if not self._lineup.finished.is_set():
+                self._chores = [each for each in self._chores if not each.done()]
+                self._chores.append(self._tasks.create_task(reload()))
+
+        def stop() -> None:
+            if not self._lineup.stopping and not self._lineup.finished.is_set():
+                self._notifier.stopping()
+                self._deadline.reschedule(loop.time() + _STOPPING_SECONDS)
+                self._lineup.stop()
+
+        self._ready, loop = asyncio.Event(), asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, begin_reload)
+        loop.add_signal_handler(signal.SIGINT, stop)
+        loop.add_signal_handler(signal.SIGTERM, stop)
+
+    def _serve_metrics(self, station: LiveStation) -> None:
+        if port := self._config.metrics_port:
+            from streamdiar.service.metrics import MetricsError, serving_metrics
+
+            try:
+                self._cleanup.enter_context(serving_metrics(port, station.status))
+            except MetricsError as error:
+                raise DaemonError(str(error)) from None
 
     def _announce(self) -> None:
         log.info(
-            "profile %s; events on %s; control on %s; streams: %s",
+            "profile %s; events on %s; control on %s; state %s; streams: %s",
             self._config.profile,
             self._sockets.events_endpoint,
             self._sockets.control_endpoint,
-            ", ".join(self._streams),
+            "is temporary" if self._rack.temporary else f"in {self._folder}",
+            ", ".join(self._lineup.streams),
         )
-        if self._config.state:
-            log.info("registered clips in %s: %d", self._config.state, self._clips)
         if shortfall := self._config.stream_settings().horizon_shortfall:
             log.warning("%s", shortfall)
 
-    def _serve(self) -> None:
-        beat = time.monotonic()
-        stop_by: float | None = None
-        while not all(stream.ended for stream in self._streams.values()):
+    async def _publish(self) -> None:
+        await asyncio.sleep(self._joined - time.monotonic())
+        await self._rack.scribe.run(self._check_storage)
+
+    async def _tick(self) -> None:
+        """Once a second: watch the workers and the load, store the positions, and say so."""
+        rack, due = self._rack, time.monotonic()
+        while True:
             now = time.monotonic()
-            if self._stop_asked and stop_by is None:
-                stop_by = now + _STOPPING_SECONDS
-                self._stop_feeds()
-            if stop_by is not None and now > stop_by:
-                raise DaemonError("a worker did not answer in time, so some turns were left open")
-            if now >= beat:
-                beat = max(beat, now - _HEARTBEAT_SECONDS / 2) + _HEARTBEAT_SECONDS
-                for stream in self._streams.values():
-                    if not stream.ended:
-                        self._sockets.publish(stream.heartbeat())
-            for report in self._wait(beat - now):
-                if isinstance(report, Outcome):
-                    self._absorb(report)
+            due = max(due, now - 0.5) + 1
+            for worker in list(rack.pool.workers):
+                worker.check(rack.config.stuck_seconds)
+            if rack.started.is_set():
+                await self._beat(now)
+            await asyncio.sleep(due - time.monotonic())
 
-    def _wait(self, seconds: float) -> list[Report]:
-        """Answer any request that comes, and return what the workers have reported."""
-        readable = zmq.select([self._sockets.control, self._inbox.fileno()], [], [], seconds)[0]
-        if self._sockets.control in readable:
-            self._sockets.answer({"status": self._status})
-        reports = self._inbox.drain()
-        for report in reports:
-            if isinstance(report, Failed):
-                raise DaemonError(report.message)
-        return reports
+    async def _beat(self, now: float) -> None:
+        rack, lineup = self._rack, self._lineup
+        streams = [stream for stream in lineup.streams.values() if not stream.ended]
+        for stream in streams:
+            stream.observe(now)
+        if not lineup.stopping and any(s.overload.raised and s.engine.running for s in streams):
+            rack.files_may_play.clear()
+        else:
+            rack.files_may_play.set()
+        stored = await rack.scribe.flush(_COMMIT_PATIENCE_SECONDS)
+        for stream in streams:
+            if not stream.ended and (told := rack.scribe.published.get(stream.name)):
+                unpublished = 0.0 if stored else stream.chronicle.at - told.at
+                rack.scribe.beat(stream.name, stream.lag + unpublished)
+        if rack.scribe.commits > self._commits:
+            self._commits = rack.scribe.commits
+            self._notifier.beat(lineup.status())
 
-    def _absorb(self, outcome: Outcome) -> None:
-        stream = self._streams[outcome.stream]
-        stream.analysed_samples += outcome.samples
-        stream.now, stream.final_before = outcome.now, outcome.final_before
-        for event in outcome.events:
-            self._publish(stream, event)
-        if not outcome.last:
-            return
-        stream.ended = True
-        if stream.feed.error:
-            self._failed = True
-            log.error("%s", stream.feed.error)
-            if stream.feed.live:
-                if stream.feed.clock.origin is None:  # no audio ever came
-                    stream.feed.clock.observe(stream.now, time.time())
-                self._publish(
-                    stream, AlarmRaised(at=stream.now, kind="source_lost", start=stream.now)
-                )
-        self._sockets.publish(stream.heartbeat())
-
-    def _publish(self, stream: _Stream, event: Event) -> None:
-        self._sockets.publish(stream.numbering.stamp(event, stream.feed.clock.origin))
-        if isinstance(event, Gap):
-            log.warning(
-                "%s: %.1f s of audio were not analysed (%s)",
-                stream.numbering.stream,
-                event.end - event.start,
-                event.reason,
-            )
-
-    def _status(self) -> dict[str, Any]:
-        return {
-            "v": PROTOCOL_VERSION,
-            "version": __version__,
-            "profile": self._config.profile,
-            "events": self._sockets.events_endpoint,
-            "workers": [worker.pid for worker in self._workers],
-            "streams": [stream.status() for stream in self._streams.values()],
-        }
+    def _check_storage(self) -> None:
+        journal, now = self._journal, time.monotonic()
+        if len(journal.set_aside) > self._journals_set_aside:
+            self._journals_set_aside, self._journal_damaged = len(journal.set_aside), now
+        if journal.trouble and not self._journal_trouble:
+            log.error("events go out without being stored: %s", journal.trouble)
+        elif self._journal_trouble and not journal.trouble:
+            log.info("events are stored again")
+        self._journal_trouble = journal.trouble
+        shared = bool(journal.trouble) or now < self._journal_damaged + DAMAGE_ALARM_SECONDS
+        for stream in self._lineup.streams.values():
+            if not stream.ended:
+                stream.check_storage(now, shared)
 
     def _stop_feeds(self) -> None:
-        for stream in self._streams.values():
-            stream.feed.stop()
-        for worker in self._workers:
-            worker.wake()
-
-    def _release(self) -> None:
-        self._stop_feeds()
-        for worker in self._workers:
-            worker.close()
+        feeds = [stream.feed for stream in self._lineup.streams.values()]
+        for feed in feeds:
+            feed.stop()
         deadline = time.monotonic() + 0.5
-        for stream in self._streams.values():
-            stream.feed.join(deadline)
+        for feed in feeds:
+            feed.join(deadline)
+
+
+def _enrol_again(station: LiveStation) -> None:
+    try:
+        enrol_again(station)
+    except (CommandError, StoreError) as error:
+        log.error("people could not be enrolled for this model: %s", error)
+
+
+def _absolute(endpoint: str) -> str:
+    """As a command that runs in another folder must write it."""
+    path = socket_file(endpoint)
+    return f"ipc://{path.absolute()}" if path else endpoint

@@ -1,32 +1,141 @@
-"""What passes between the daemon and its workers."""
+"""What the daemon asks of its workers, and what they answer."""
 
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
 
 from streamdiar.capture.base import Block
-from streamdiar.engine import Diarizer
+from streamdiar.engine import Command, Correction, Diarizer, EngineSettings, ModelError, load_models
 from streamdiar.events import Event
-from streamdiar.service.engines import analyse
+from streamdiar.service.engines import analyse, load_saves, registered
+from streamdiar.store.database import StoreError
+
+Reply = TypeVar("Reply")
+
+
+class Workshop:
+    """All that a worker holds."""
+
+    def __init__(self, profile: str, models: Path | None, state: Path) -> None:
+        self.state = state
+        self.problem: str | None = None  # why it cannot work
+        self.engines: dict[str, Diarizer] = {}
+        self.registered: dict[int, list[Command]] = {}  # of the newest edition only
+        try:
+            self.models = load_models(profile, models)
+        except ModelError as error:
+            self.problem = str(error)
+
+
+class Job(ABC, Generic[Reply]):
+    slow: ClassVar[bool] = True
+
+    @abstractmethod
+    def run(self, shop: Workshop) -> Reply: ...
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The answer to a job that raised an exception."""
+
+    cause: str
 
 
 @dataclass(frozen=True)
 class Outcome:
-    stream: str
     events: list[Event]
-    samples: int  # of timeline that the job covered
     now: float
     final_before: float
-    last: bool
+    speakers: int
+    cpu_seconds: float
+    troubles: Sequence[str] = ()  # with stored things, which the engine does without
+
+    @classmethod
+    def of(
+        cls, engine: Diarizer, events: list[Event], began: float, troubles: Sequence[str] = ()
+    ) -> "Outcome":
+        spent = time.thread_time() - began
+        return cls(events, engine.now, engine.final_before, engine.speaker_count, spent, troubles)
 
 
 @dataclass(frozen=True)
-class Job:
+class Greet(Job[tuple[int, str | None]]):
+    """A worker's first job. It answers with its process id, and why it cannot work."""
+
+    def run(self, shop: Workshop) -> tuple[int, str | None]:
+        return os.getpid(), shop.problem
+
+
+@dataclass(frozen=True)
+class Resume(Job[Outcome]):
+    """Make a stream's engine, from whatever was saved of the one before."""
+
+    stream: str
+    settings: EngineSettings
+    start: int
+    since: list[Event | Correction]
+    edition: int  # changes whenever the stored people or clips do
+
+    def run(self, shop: Workshop) -> Outcome:
+        began = time.thread_time()
+        speakers, history, troubles = load_saves(shop.state, self.stream, shop.models)
+        engine = Diarizer.resume(
+            shop.models, self.settings, self.start, speakers, history, self.since
+        )
+        commands = shop.registered.get(self.edition)
+        if commands is None:
+            unread: list[StoreError] = []
+            commands = registered(shop.state, shop.models, unread.append, stored_only=True)
+            troubles += map(str, unread)
+            shop.registered = {} if unread else {self.edition: commands}
+        events = [event for command in commands for event in engine.apply(command)]
+        shop.engines[self.stream] = engine
+        return Outcome.of(engine, events, began, troubles)
+
+
+@dataclass(frozen=True)
+class Analyse(Job[Outcome]):
+    slow = False
+
     stream: str
     blocks: list[Block]
-    last: bool
+    last: bool = False
 
-    def run(self, engine: Diarizer) -> Outcome:
+    def run(self, shop: Workshop) -> Outcome:
+        began, engine = time.thread_time(), shop.engines[self.stream]
         events = [event for block in self.blocks for event in analyse(engine, block)]
-        if self.last:
-            events += engine.finish()
-        samples = sum(map(len, self.blocks))
-        return Outcome(self.stream, events, samples, engine.now, engine.final_before, self.last)
+        return Outcome.of(engine, events + engine.finish() if self.last else events, began)
+
+
+@dataclass(frozen=True)
+class Apply(Job[Outcome]):
+    stream: str
+    command: Command
+
+    def run(self, shop: Workshop) -> Outcome:
+        began, engine = time.thread_time(), shop.engines[self.stream]
+        return Outcome.of(engine, engine.apply(self.command), began)
+
+
+@dataclass(frozen=True)
+class Ask(Job[Any]):
+    """Call one of the engine's methods that change nothing."""
+
+    stream: str
+    method: str
+    arguments: Sequence[object] = ()
+
+    def run(self, shop: Workshop) -> Any:
+        return getattr(shop.engines[self.stream], self.method)(*self.arguments)
+
+
+@dataclass(frozen=True)
+class Discard(Job[None]):
+    stream: str
+
+    def run(self, shop: Workshop) -> None:
+        shop.engines.pop(self.stream, None)

@@ -1,36 +1,221 @@
 """The daemon's side of its worker processes."""
 
+import asyncio
+import logging
 import math
-import multiprocessing
 import os
+import socket
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
 
-from streamdiar.acoustics.units import SAMPLE_RATE
-from streamdiar.capture.ring import RingBuffer
+from streamdiar.service import channel, processes
 from streamdiar.service.config import Config
-from streamdiar.service.jobs import Job, Outcome
+from streamdiar.service.jobs import Crash, Discard, Greet, Job
+
+log = logging.getLogger(__name__)
+
+Reply = TypeVar("Reply")
 
 _HISTORY_MB_PER_WORKER = 80  # with the models and the interpreter, this stays under 200 MB
-_JOB_SAMPLES = SAMPLE_RATE  # so that one stream's backlog does not hold up its neighbours
+_MOST_ISOLATED = 4
+_SLOW_JOB_FACTOR = 3  # of `stuck_seconds`, for loading models, saving and the like
+_READ_BYTES = 1 << 22
 
 
-@dataclass(frozen=True)
-class Ready:
-    """A worker has loaded its models."""
+class EngineLost(Exception):
+    """A job failed, and its stream's engine is gone."""
+
+    def __init__(self, cause: str, *, blamed: bool, fatal: bool) -> None:
+        super().__init__(cause)
+        self.blamed = blamed  # this job was the one being run
+        self.fatal = fatal  # to the worker
 
 
-@dataclass(frozen=True)
-class Failed:
-    """A worker is gone, and its engines with it."""
+@dataclass
+class _Call:
+    job: Job[Any]
+    future: asyncio.Future[Any]
+    absorb: Callable[[Any], None] | None
 
-    message: str
+    def fail(self, loss: EngineLost) -> None:
+        if not self.future.cancelled():
+            self.future.set_exception(loss)
 
 
-Report = Ready | Failed | Outcome
+class Worker:
+    """A process that runs jobs in the order that they were given."""
+
+    def __init__(self, isolated: bool, died: Callable[["Worker"], None]) -> None:
+        self.isolated = isolated
+        self.streams: dict[str, Callable[[], None]] = {}  # each is called if the process dies
+        self.alive = True
+        self._died = died
+        self._calls: deque[_Call] = deque()
+        self._unsent: list[Job[Any]] = []
+        self._sendable = asyncio.Event()
+        self._waited = 0  # checks since the last answer
+        self.pid: int | None = None
+        self.launcher: subprocess.Popen[bytes] | None = None  # until the worker gives its own id
+        ours, self.far_end = socket.socketpair()
+        self._task = asyncio.create_task(self._converse(ours))
+
+    def call(
+        self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None
+    ) -> asyncio.Future[Reply]:
+        """`absorb` sees the reply before any later one is seen. The future may raise EngineLost."""
+        future: asyncio.Future[Reply] = asyncio.Future()
+        if self.alive:
+            self._calls.append(_Call(job, future, absorb))
+            self._unsent.append(job)
+            self._sendable.set()
+        else:
+            future.set_exception(EngineLost("its worker has gone", blamed=False, fatal=True))
+        return future
+
+    def send(self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None) -> None:
+        """A call that nobody waits for."""
+        self.call(job, absorb).add_done_callback(asyncio.Future.exception)
+
+    def check(self, stuck_seconds: float) -> None:
+        """Call once a second. Checks are counted, so that a pause of our own accuses nobody."""
+        self._waited = self._waited + 1 if self._calls else 0
+        slow = self._calls and self._calls[0].job.slow
+        if self._waited > stuck_seconds * (_SLOW_JOB_FACTOR if slow else 1):
+            self._lose(f"did not answer for {self._waited - 1} s")
+
+    def close(self) -> int | None:
+        """Kill it, as it holds nothing that is not stored. Returns its exit status, if known."""
+        self.alive = False
+        self._task.cancel()
+        if self.pid:
+            return processes.end(self.pid)
+        if self.launcher:
+            self.launcher.kill()
+            return self.launcher.wait()
+        return None
+
+    async def _converse(self, connection: socket.socket) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_READ_BYTES)
+        sending = asyncio.create_task(self._send(writer))
+        try:
+            while True:
+                self._answer(await channel.receive(reader))
+        except (EOFError, OSError):
+            self._lose(None)
+        finally:
+            sending.cancel()
+            writer.transport.abort()
+
+    async def _send(self, writer: asyncio.StreamWriter) -> None:
+        """The jobs of one turn of the loop travel together, and what they share is sent once."""
+        while await self._sendable.wait() and not writer.is_closing():
+            self._sendable.clear()
+            writer.write(channel.pack(self._unsent))
+            self._unsent = []
+
+    def _answer(self, reply: object) -> None:
+        call, self._waited = self._calls.popleft(), 0
+        if isinstance(reply, Crash):
+            call.fail(EngineLost(reply.cause, blamed=True, fatal=False))
+            return
+        if call.absorb:
+            call.absorb(reply)
+        if not call.future.cancelled():
+            call.future.set_result(reply)
+
+    def _lose(self, cause: str | None) -> None:
+        status = self.close()
+        cause = f"worker {self.pid or 'that was starting'} {cause or f'ended with status {status}'}"
+        log.error("%s; it ran %s", cause, ", ".join(self.streams))
+        self._died(self)
+        for index, call in enumerate(self._calls):
+            call.fail(EngineLost(cause, blamed=index == 0, fatal=True))
+        self._calls.clear()
+        for wake in self.streams.values():
+            wake()
+
+
+class Pool:
+    """Starts workers as streams need them, and ends each with its last stream."""
+
+    def __init__(self, profile: str, models: Path | None, state: Path) -> None:
+        self.size = 1
+        self.workers: list[Worker] = []
+        self.restarts = 0
+        self.problem: str | None = None  # why the newest worker cannot work
+        self._arguments = [profile, str(models or ""), str(state)]
+        self._unlaunched: list[Worker] = []
+
+    def join(self, stream: str, wake: Callable[[], None], isolated: bool) -> Worker:
+        """A place for a stream. `isolated` keeps one that kills workers away from the others."""
+        fitting = [worker for worker in self.workers if worker.isolated == isolated]
+        if len(fitting) < (_MOST_ISOLATED if isolated else self.size):
+            fitting.append(self._add_worker(isolated))
+        worker = min(fitting, key=lambda each: len(each.streams))
+        worker.streams[stream] = wake
+        return worker
+
+    def leave(self, stream: str, worker: Worker) -> None:
+        del worker.streams[stream]
+        worker.send(Discard(stream))
+        if worker.alive and not worker.streams:
+            self.workers.remove(worker)
+            worker.close()
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
+
+    def _add_worker(self, isolated: bool) -> Worker:
+        def greeted(greeting: tuple[int, str | None]) -> None:
+            worker.pid, self.problem = greeting
+            if worker.launcher and worker.launcher.pid != worker.pid:
+                worker.launcher.wait()  # it has forked its workers, and ended
+            if self.problem and self.restarts:
+                log.error("%s", self.problem)
+
+        try:
+            worker = Worker(isolated, self._replace)
+        except OSError as error:
+            self.problem = f"no worker can be started: {error.strerror}; raise the limit"
+            raise EngineLost(self.problem, blamed=False, fatal=False) from None
+        worker.send(Greet(), greeted)
+        self.workers.append(worker)
+        self._unlaunched.append(worker)
+        asyncio.get_running_loop().call_soon(self._launch)
+        return worker
+
+    def _launch(self) -> None:
+        """The workers that one turn of the loop asked for start as one process, and then fork."""
+        count = len(self._unlaunched) if processes.adopt_orphans() else 1
+        litter, self._unlaunched = self._unlaunched[:count], self._unlaunched[count:]
+        if not litter:
+            return
+        descriptors = [worker.far_end.fileno() for worker in litter]
+        command = [sys.executable, "-P", "-m", "streamdiar.service.worker", *self._arguments]
+        try:
+            launcher = subprocess.Popen(
+                [*command, *map(str, descriptors)],
+                stdin=subprocess.DEVNULL,
+                pass_fds=descriptors,
+                start_new_session=True,  # out of reach of the terminal's Ctrl-C
+            )
+        except OSError as error:
+            launcher = None
+            self.problem = f"no worker can be started: {error.strerror}; raise the limit"
+            log.error("%s", self.problem)
+        for worker in litter:
+            worker.launcher = launcher
+            worker.far_end.close()
+
+    def _replace(self, worker: Worker) -> None:
+        self.workers.remove(worker)
+        self.restarts += 1
 
 
 def count_workers(config: Config) -> int:
@@ -39,64 +224,3 @@ def count_workers(config: Config) -> int:
     fitting = max(1, int(_HISTORY_MB_PER_WORKER / config.stream_settings().repeat_memory_mb))
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(streams, config.workers or max(cores, math.ceil(streams / fitting)))
-
-
-class Worker:
-    """A process, and a thread that carries audio from the rings to it and reports back."""
-
-    def __init__(
-        self, config: Config, rings: Mapping[str, RingBuffer], report: Callable[[Report], None]
-    ) -> None:
-        self.rings = dict(rings)
-        self._report = report
-        self._woken = threading.Event()
-        self._connection, theirs = multiprocessing.Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "streamdiar.service.worker", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
-            )
-        self.pid = self._process.pid
-        threading.Thread(target=self._run, args=(config,), daemon=True).start()
-
-    def wake(self) -> None:
-        """There is something new in a ring."""
-        self._woken.set()
-
-    def close(self) -> None:
-        self._process.kill()  # it holds nothing that is not published
-        self._process.wait()
-
-    def _run(self, config: Config) -> None:
-        try:
-            self._connection.send((config, list(self.rings)))
-            if problem := self._connection.recv():
-                self._report(Failed(problem))
-                return
-            self._report(Ready())
-            self._relay()
-        except (EOFError, OSError):
-            self._report(
-                Failed(
-                    f"the worker for {', '.join(self.rings)} ended with status "
-                    f"{self._process.wait()}; if no error is above, check for a lack of memory"
-                )
-            )
-
-    def _relay(self) -> None:
-        running = dict(self.rings)
-        while running:
-            self._woken.clear()
-            jobs = [
-                Job(name, ring.take(_JOB_SAMPLES), ring.exhausted) for name, ring in running.items()
-            ]
-            if not (jobs := [job for job in jobs if job.blocks or job.last]):
-                self._woken.wait()
-                continue
-            self._connection.send(jobs)
-            for outcome in self._connection.recv():
-                if outcome.last:
-                    del running[outcome.stream]
-                self._report(outcome)

@@ -1,43 +1,68 @@
 """A worker process: a few engines that share one copy of the models.
 
-The daemon starts it with one end of a socket pair. It is sent the models to load, then one list of
-jobs at a time, and exits when the daemon closes its end or dies.
+    python -m streamdiar.service.worker PROFILE MODELS STATE DESCRIPTOR...
+
+Each descriptor is a socket to the daemon, and gets a worker. They are forked once the models are
+loaded, which saves time and memory. A worker is sent lists of jobs, and answers each job in turn.
 """
 
+import gc
+import os
 import signal
+import socket
 import sys
+import time
+import traceback
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from pathlib import Path
+from pickle import UnpicklingError
+
+from streamdiar.service import channel
+from streamdiar.service.processes import die_with_parent
 
 
-def serve(connection: Connection) -> None:
-    # Imported only now, when signals are already ignored.
-    from streamdiar.engine import ModelError
-    from streamdiar.service.engines import EngineFactory
-    from streamdiar.service.jobs import Job
-    from streamdiar.store.database import StoreError
+def main(profile: str, models: str, state: str, *descriptors: str) -> None:
+    # The daemon needs its workers to close the open turns, whoever else is told to stop.
+    for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ignored, signal.SIG_IGN)
+    die_with_parent()  # a stuck worker would never see its socket close
+    from streamdiar.service.jobs import Crash, Workshop
 
-    config, streams = connection.recv()
-    try:
-        factory = EngineFactory(
-            config.profile, config.models, config.stream_settings(), config.state
-        )
-        engines = {stream: factory.fresh() for stream in streams}
-    except (ModelError, StoreError) as error:
-        connection.send(str(error))
-        return
-    connection.send(None)
+    shop = Workshop(profile, Path(models) if models else None, Path(state))
+    gc.freeze()  # collections then neither read nor copy what the workers share
+    connection = socket.socket(fileno=_fork_for_each([*map(int, descriptors)]))
+    incoming = connection.makefile("rb")
     while True:
-        jobs: list[Job] = connection.recv()
-        connection.send([job.run(engines[job.stream]) for job in jobs])
-        for job in jobs:
-            if job.last:
-                del engines[job.stream]
+        for job in channel.read(incoming):
+            try:
+                reply = job.run(shop)
+            except Exception as error:
+                traceback.print_exc()
+                reply = Crash(f"its engine failed with {error!r}; please report the traceback")
+            connection.sendall(channel.pack(reply))
+            del reply  # it may be a whole history
+            if shop.problem:
+                return
+
+
+def _fork_for_each(descriptors: list[int]) -> int:
+    """Returns in each worker, with its own descriptor, once it is the daemon's child."""
+    if len(descriptors) == 1:
+        return descriptors[0]
+    launcher = os.getpid()
+    while descriptors:
+        own = descriptors.pop()
+        if os.fork() == 0:
+            for other in descriptors:
+                os.close(other)
+            while os.getppid() == launcher:
+                time.sleep(0.005)
+            die_with_parent()
+            return own
+        os.close(own)
+    os._exit(0)
 
 
 if __name__ == "__main__":
-    # The daemon needs its workers to close the open turns, whoever else is told to stop.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    with suppress(EOFError, ConnectionError):
-        serve(Connection(int(sys.argv[1])))
+    with suppress(EOFError, UnpicklingError, ConnectionError):
+        main(*sys.argv[1:])

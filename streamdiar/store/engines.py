@@ -57,9 +57,10 @@ class SavedPart:
         with self._explained():
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
             try:
-                with open(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                partial.touch(0o600)
+                with partial.open("wb") as file:
                     file.writelines([b"%08x %s\n" % (zlib.crc32(text), text), data])
-                    file.truncate()
+                    file.flush()
                     os.fsync(file.fileno())
                 partial.replace(self.path)
             finally:
