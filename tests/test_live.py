@@ -7,11 +7,21 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from itertools import cycle
 
 import numpy as np
 import pytest
-from processes import DEMO, assert_one_line, assert_well_formed, streamdiar, talk_seconds, wait_for
+from processes import (
+    DEMO,
+    assert_one_line,
+    assert_well_formed,
+    free_port,
+    streamdiar,
+    talk_seconds,
+    view_of,
+    wait_for,
+)
 from recordings import RATE, read, save
 from servers import icecast, play, pulseaudio, trickle
 
@@ -32,14 +42,23 @@ def sound_server(require, socket_folder):
 
 
 @pytest.fixture
-def radio(require, socket_folder, speech):
-    """A mount's address, its feed, and endless MP3 in pieces of 0.1 s."""
+def pieces(require, socket_folder, speech):
+    """Endless MP3 for icecast, 0.1 s at a time."""
     require(shutil.which("icecast2"), "needs icecast2")
     options = {"write_xing": "0", "id3v2_version": "0"}
     mp3 = socket_folder / "a.mp3"
     data = save(mp3, speech, codec="libmp3lame", bit_rate=64_000, options=options).read_bytes()
+    return cycle(data[at : at + 800] for at in range(0, len(data), 800))
+
+
+@pytest.fixture
+def radio(socket_folder, pieces):
     with icecast(socket_folder) as (address, feed):
-        yield address, feed, cycle(data[at : at + 800] for at in range(0, len(data), 800))
+        yield address, feed, pieces
+
+
+def an_alarm(kind):
+    return lambda event: event.type == kind and event.kind == "source_lost"
 
 
 def a_second_of_talk(station):
@@ -64,10 +83,14 @@ def test_a_sound_card_comes_out_as_turns(station, sound_server, speech, tmp_path
     assert began - 1 < turn.start_utc < time.time()
 
 
-def test_an_unknown_card_gets_one_line(station, sound_server):
-    endpoints = ["--events", station.events, "--control", station.control]
-    result = streamdiar("run", "device:no such card", *endpoints, env=sound_server)
-    assert_one_line(result, 1, "device:no such card", "streamdiar devices", "'pulse'")
+def test_an_unknown_card_is_explained_and_waited_for(station, sound_server):
+    with station.daemon("device:no such card", env=sound_server) as daemon:
+        station.listen_until(an_alarm("alarm.raised"))
+        daemon.terminate()
+        log = station.finish(daemon)
+    (line,) = [line for line in log.splitlines() if "device:no such card" in line]
+    assert "streamdiar devices" in line
+    assert "'pulse'" in line
 
 
 def test_without_portaudio_the_message_says_what_to_install():
@@ -81,21 +104,31 @@ def test_without_portaudio_the_message_says_what_to_install():
         assert result.returncode == 0  # the wheel brings its own
 
 
-def test_an_icecast_stream_comes_out_as_turns_until_it_is_lost(station, radio):
-    address, feed, pieces = radio
-    with station.daemon(address.replace("//", "//me:secret@")) as daemon:
-        with trickle(feed.sendall, pieces, 0.05):
-            station.listen_until(a_second_of_talk(station))
-            status = Control(station.control, 60).status()
-        feed.close()
-        log = station.finish(daemon)
-    assert daemon.returncode == 1
+def test_an_icecast_stream_comes_out_as_turns_before_and_after_an_outage(
+    station, socket_folder, pieces
+):
+    port = free_port()
+    address = f"http://127.0.0.1:{port}/radio.mp3"
+    with ExitStack() as stack:
+        with icecast(socket_folder, port) as (_, feed), trickle(feed.sendall, pieces, 0.1):
+            daemon = stack.enter_context(station.daemon(address.replace("//", "//me:secret@")))
+            station.listen_until(lambda event: event.type == "turn.started")
+        stopped = time.time()
+        raised = station.listen_until(an_alarm("alarm.raised"))
+        assert not view_of(station.heard).speaking()
+        status = Control(station.control, 60).status()
+        with icecast(socket_folder, port) as (_, feed), trickle(feed.sendall, pieces, 0.1):
+            cleared = station.listen_until(an_alarm("alarm.cleared"))
+            station.listen_until(lambda event: event.type == "turn.started")
+            daemon.terminate()
+            log = station.finish(daemon)
+    assert daemon.returncode == 0
     assert_well_formed(station.heard)
-    alarm = station.heard[-2]
-    assert (alarm.stream, alarm.type, alarm.kind) == ("radio", "alarm.raised", "source_lost")
-    assert alarm.start_utc == pytest.approx(time.time(), abs=60)
+    (gap,) = [e for e in station.heard if e.type == "gap" and e.reason == "source_lost"]
+    assert (gap.start, gap.end) == (raised.start, cleared.end)
+    assert gap.start_utc < stopped < gap.end_utc < time.time()
     assert address in log
-    assert "secret" not in f"{log}{status}"
+    assert "secret" not in f"{log}{status}{station.heard}"
 
 
 def test_a_live_source_does_not_wait_for_a_stuck_engine(station, radio, tmp_path):
