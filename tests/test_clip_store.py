@@ -1,8 +1,6 @@
 """`streamdiar clips`, and what it keeps in the state folder."""
 
 import json
-import re
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -12,16 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from airtime import Listener, in_turn, silence, tune
+from desk import Desk, run_examples
 from recordings import resampled, save
-from typer.testing import CliRunner
 
 from streamdiar.acoustics.repeats import make_clip
 from streamdiar.acoustics.repeats.fingerprint import FINGERPRINT_VERSION
-from streamdiar.cli import app as streamdiar
-from streamdiar.cli.clips import app
-from streamdiar.store.clips import FILE_NAME, StoreError, add_clip, load_clips
+from streamdiar.store.clips import FILE_NAME, add_clip, list_clips, load_clips
+from streamdiar.store.database import StoreError
+from streamdiar.store.pcm import to_pcm
 
 ADVERT = tune(6, 1)
+CLIP = make_clip("k", "advert", ADVERT)
 
 
 @pytest.fixture
@@ -31,11 +30,12 @@ def state(tmp_path):
 
 @pytest.fixture
 def clips(state):
-    return lambda *words: CliRunner().invoke(app, [*map(str, words), "--state", str(state)])
+    return lambda *words: Desk(state)("clips", *words)
 
 
 def contents(folder):
-    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+    files = (path for path in folder.iterdir() if path.name != "lock")
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
 def sql(state, statement):
@@ -44,18 +44,15 @@ def sql(state, statement):
 
 
 def test_the_commands_in_the_docs_do_what_they_say(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "repeats.md").read_text()
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "acme.mp3", ADVERT, codec="libmp3lame")
     Path("jingles").mkdir()
     save(tmp_path / "jingles" / "news.wav", tune(4, 2))
-    lines = re.findall(r"^    streamdiar (.*)", page, re.MULTILINE)
-    results = [CliRunner().invoke(streamdiar, shlex.split(line)) for line in lines]
-    assert [(result.exit_code, result.stdout) for result in results] == [
-        (0, "added acme-spring\n"),
-        (0, "added news\n"),
-        (0, "00:06.0  advert  acme-spring\n00:04.0  jingle  news\n"),
-        (0, "removed acme-spring\n"),
+    assert run_examples("repeats.md") == [
+        "added acme-spring\n",
+        "added news\n",
+        "   time  kind    key\n00:06.0  advert  acme-spring\n00:04.0  jingle  news\n",
+        "removed acme-spring\n",
     ]
 
 
@@ -69,7 +66,7 @@ def test_a_clip_from_a_stereo_mp3_is_listed_found_on_air_and_removed(clips, stat
         "kind": "jingle",
         "seconds": pytest.approx(6, abs=0.1),
     }
-    assert clips("list").stdout == f"00:06.0  jingle  {key}\n"
+    assert clips("list").stdout.splitlines()[1] == f"00:06.0  jingle  {key}"
     listener = Listener()
     listener.finder.add_clip(*load_clips(state))
     assert [a.clip for a in listener.hear(in_turn(tune(2, 3), ADVERT)[0]).finish()] == [key]
@@ -112,14 +109,14 @@ def test_a_key_keeps_its_audio_and_kind_unless_told_otherwise(clips, state, tmp_
 
 
 @pytest.mark.parametrize("key", ["", " ", "a\x1b[2J", "k" * 201])
-def test_a_bad_key_is_refused_and_nothing_is_made(clips, state, tmp_path, key):
+def test_a_bad_key_is_refused_and_nothing_is_stored(clips, state, tmp_path, key):
     result = clips("add", key, save(tmp_path / "1.wav", ADVERT))
-    assert (result.exit_code, "bad key" in result.stderr, state.exists()) == (1, True, False)
+    assert (result.exit_code, "bad key" in result.stderr, list_clips(state)) == (1, True, [])
 
 
 def test_the_folder_is_private_and_reading_writes_nothing(state):
     assert (load_clips(state), state.exists()) == ([], False)
-    add_clip(state, "k", ADVERT)
+    add_clip(state, CLIP, to_pcm(ADVERT))
     assert [path.stat().st_mode & 0o077 for path in (state, *state.iterdir())] == [0, 0]
     before = contents(state), state.stat().st_mtime_ns
     assert len(load_clips(state)) == 1
@@ -127,7 +124,7 @@ def test_the_folder_is_private_and_reading_writes_nothing(state):
 
 
 def test_clips_are_read_after_a_writer_died_and_still_nothing_is_written(state):
-    add_clip(state, "k", ADVERT)
+    add_clip(state, CLIP, to_pcm(ADVERT))
     dying = (
         "import os, sqlite3, sys; d = sqlite3.connect(sys.argv[1]);"
         "d.execute('PRAGMA cache_size = 1'); d.execute('DELETE FROM clips');"
@@ -142,13 +139,14 @@ def test_clips_are_read_after_a_writer_died_and_still_nothing_is_written(state):
 
 def test_the_words_change_only_with_the_fingerprint_version():
     released = {1: [0x30C0C1CC, 0x7F1B0E0B, 0x80F00BB3, 0x7F203325, 0xA73F39AC]}
-    words = make_clip("k", "advert", ADVERT).words[20:180:32]
+    words = CLIP.words[20:180:32]
     assert np.bitwise_count(words ^ np.uint32(released[FINGERPRINT_VERSION])).sum() <= 2
 
 
 def test_an_older_fingerprint_is_made_again_from_the_audio(state):
-    add_clip(state, "k", ADVERT)
+    add_clip(state, CLIP, to_pcm(ADVERT))
     [current] = load_clips(state)
+    add_clip(state, make_clip("heard, with no audio", "song", ADVERT), None)
     sql(state, "UPDATE clips SET fingerprint_version = 0, words = x''")
     [again] = load_clips(state)
     assert np.bitwise_count((again.words ^ current.words) & current.strong).sum() == 0

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamdiar.store.database import reading, writing
+from streamdiar.store.database import connect, explained, reading, writing
 
 FILE_NAME = "people.sqlite3"
 SCHEMA = (
@@ -134,6 +134,6 @@ def list_people(state: Path) -> dict[str, Person]:
 
 def scrub_people(state: Path) -> None:
     """Write the file anew. SQLite blanks a deleted row, but not copies left when it was moved."""
-    if (state / FILE_NAME).exists():
-        with writing(state / FILE_NAME, SCHEMA) as database:
-            database.executescript("COMMIT; VACUUM; BEGIN")
+    if (path := state / FILE_NAME).exists():
+        with explained(path), closing(connect(path)) as database:
+            database.execute("VACUUM")

@@ -12,7 +12,7 @@ from pathlib import Path
 LARGEST_FILE_BYTES = 10_000_000
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
-FILE_COLUMN = re.compile(r"files?[ _]?\d*")
+FILE_COLUMN = re.compile(r"(file|audio|recording)s?[ _]?\d*")
 TAG_COLUMN = re.compile(r"tags?[ _]?\d*")
 
 
@@ -84,7 +84,7 @@ def _rows(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[s
 
 
 def _tidy(cell: str) -> str:
-    return re.sub(r"\r\n?", "\n", cell).strip()
+    return re.sub(r"\r\n?", "\n", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _columns(cells: list[str]) -> list[str]:

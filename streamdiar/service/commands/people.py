@@ -173,8 +173,11 @@ def _erase_speakers(station: Station, stream: str, request: Forget) -> int:
     with settled(station, stream):
         with read_journal(station.folder) as journal:
             named = journal.identities(stream)
-        speakers = [speaker for speaker, person in named.items() if person == request.key]
-        station.erase(stream, speakers)
+            speakers = [speaker for speaker, person in named.items() if person == request.key]
+            family = list(speakers)
+            for member in family:  # a save may date from before a merge
+                family += journal.merged_into(member)
+        station.erase(stream, family)
         plan = Plan("forget", {"person": request.key, "speakers": speakers})
         plan.events += [SpeakerIdentified(at=0, speaker=each, person=None) for each in speakers]
         plan.commands += map(Erase, speakers)

@@ -1,0 +1,195 @@
+"""`streamdiar people` on a state folder that no daemon holds."""
+
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from desk import CALLER, DOCS, GUEST, PRESENTER, Desk, run_examples
+from histories import entry, named, turn, write
+from programme import speaker_of
+from recordings import save
+
+from streamdiar.engine import Diarizer, SetPeople
+from streamdiar.events import SpeakerIdentified
+from streamdiar.service.commands import execute
+from streamdiar.service.commands.people import enrol_again
+from streamdiar.service.station import StoppedStation
+from streamdiar.store.enrolment import load_people
+from streamdiar.store.journal import read_journal
+from streamdiar.store.people import FILE_NAME, Person, changing_people, list_people
+
+AWKWARD = "=1+1 \"Bob\" O'Neil'); DROP TABLE people;-- [bold]<b>x</b>\x1b[2J\nsecond line"
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path / "state")
+
+
+@pytest.fixture
+def voice(corpus, tmp_path):
+    def make(*parts, name=None):
+        file = tmp_path / (name or f"{'-'.join(map(str, parts[0]))}-{len(parts)}.wav")
+        file.parent.mkdir(exist_ok=True)
+        return save(file, np.concatenate([corpus.voice(*part) for part in parts]))
+
+    return make
+
+
+def test_the_commands_in_the_docs_do_what_they_say(voice, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    voice((CALLER, 0, 8), name="interview.wav")
+    voice((PRESENTER, 0, 8), name="voices/p2.wav")
+    voice((GUEST, 0, 8), name="voices/p3.wav")
+    voice((GUEST, 8, 8), name="voices/p3-later.wav")
+    Path("people.csv").write_text(
+        re.search(r"```csv\n([^`]*)", (DOCS / "people.md").read_text())[1]
+    )
+    write(Path("state"), entry(turn("t1", "s1", 0, 3), turn("t2", "s2", 3, 12)))
+    added, imported, listed, forgot, unnamed, name = run_examples("people.md", SPEAKER="s2")
+    assert (added, imported, forgot) == ("added p1\n", "added p2\nadded p3\n", "forgot p1\n")
+    assert [re.split(r"\s\s+", line)[:4] for line in listed.splitlines()[1:]] == [
+        ["p1", "The minister", "party=Green", "1"],
+        ["p2", "The presenter", "morning, staff", "1"],
+        ["p3", "The mayor", "party=Labour", "2"],
+    ]
+    assert [line.split() for line in unnamed.splitlines()[1:]] == [
+        ["s2", "news", "00:09.0", "1", "t2"],
+        ["s1", "news", "00:03.0", "1", "t1"],
+    ]
+    assert name == "named s2 as p4\n"
+    assert [each["speaker"] for each in Desk("state").rows("people", "unnamed")] == ["s1"]
+
+
+def test_adding_again_changes_only_what_is_new(desk, voice):
+    first, second = voice((PRESENTER, 0, 18)), voice((PRESENTER, 18, 8))
+    added = desk.do("people", "add", "p", first, "--name", "Anchor", "--tag", "b", "--tag", "a")
+    assert (added.stdout, added.stderr) == ("added p\n", "")
+    before = desk.files()
+    assert (
+        desk.do("people", "add", "p", first, "--tag", "a", "--tag", "b").stdout == "unchanged p\n"
+    )
+    assert desk.files() == before
+    assert desk.do("people", "add", "p", first, second).stdout == "updated p\n"
+    [row] = desk.rows("people", "list")
+    seconds = pytest.approx(26, abs=3)
+    assert row == {
+        "key": "p",
+        "name": "Anchor",
+        "tags": ["a", "b"],
+        "samples": 2,
+        "seconds": seconds,
+    }
+    desk.do("people", "add", "p", second, "--replace", "--tag", "")
+    [row] = desk.rows("people", "list")
+    assert (row["tags"], row["samples"], row["seconds"]) == ([], 1, pytest.approx(8, abs=1.5))
+    assert not any(path.stat().st_mode & 0o077 for path in (desk.state, *desk.state.iterdir()))
+
+
+def test_doubtful_samples_are_pointed_out(desk, voice):
+    def warnings(key, *files):
+        return desk.do("people", "add", key, *files).stderr
+
+    assert "too little speech" in warnings("guest", voice((GUEST, 0, 8)))
+    interview = voice((PRESENTER, 0, 18), (CALLER, 0, 8))
+    assert f"{interview}: has several voices" in warnings("host", interview)
+    assert "twin and host sound alike" in warnings("twin", voice((PRESENTER, 18, 17)))
+    assert "do not sound like one voice" in warnings("guest", voice((CALLER, 8, 10)))
+
+
+def test_a_refusal_names_the_file_and_stores_nothing(desk, voice, corpus, tmp_path):
+    good, brief = voice((GUEST, 0, 8)), voice((GUEST, 0, 3))
+    music = save(tmp_path / "m.wav", corpus.sound("music/librosa-kevin-macleod-vibe-ace", 5, 8))
+    (broken := tmp_path / "broken.mp3").write_text("not audio")
+    assert f"{brief}: too little speech" in desk.refuses("people", "add", "p", brief)
+    for file in (music, save(tmp_path / "empty.wav", np.zeros(1)), broken, tmp_path / "absent.wav"):
+        assert f"{file}: " in desk.refuses("people", "add", "p", good, file)
+    assert "bad key" in desk.refuses("people", "add", "a\nb", good, status=2)
+    assert list_people(desk.state) == {}
+
+
+def test_a_name_stays_text(desk):
+    desk.do("people", "add", "=k", "--name", AWKWARD, "--tag", AWKWARD)
+    [row] = desk.rows("people", "list")
+    assert (row["name"], row["tags"]) == (AWKWARD, [AWKWARD])
+    _, line = desk.do("people", "list").stdout.splitlines()
+    assert line.count(AWKWARD.replace("\x1b", r"\x1b").replace("\n", r"\n")) == 2
+
+
+def test_an_import_says_who_was_left_out_and_again_changes_nothing(desk, voice, tmp_path):
+    voice((GUEST, 0, 18), name="good.wav")
+    voice((CALLER, 0, 2), name="brief.wav")
+    (tmp_path / "broken.wav").write_text("not audio")
+    rows = ["Staff;;", "KEY;Name;File", "a;A;brief.wav", ";;", "b;B;good.wav", "c;C;broken.wav"]
+    (sheet := tmp_path / "people.csv").write_text("\n".join([*rows, "d;D;gone.wav"]), "utf-8-sig")
+    assert re.search(r"row 7: .*gone.wav: no such file", desk.refuses("people", "import", sheet))
+    assert not desk.state.exists()
+
+    sheet.write_text("\n".join(rows))
+    result = desk("people", "import", sheet)
+    assert (result.exit_code, result.stdout) == (1, "added b\n")
+    assert re.search(r"row 3: .*brief.wav: too little speech", result.stderr)
+    assert re.search(r"row 6: .*broken.wav: ", result.stderr)
+    assert "2 of 3 were left out" in result.stderr
+    before = desk.files()
+    assert desk("people", "import", sheet).stdout == "unchanged b\n"
+    assert desk.files() == before
+
+
+def test_another_model_enrols_everyone_again_from_the_audio(
+    desk, voice, corpus, neural, models_folder
+):
+    desk.do("people", "add", "p", voice((PRESENTER, 0, 18)), "--profile", "builtin")
+    before = desk.files()
+    assert load_people(desk.state, neural, stored_only=True).keys == []
+    engine = Diarizer(neural)
+    engine.apply(SetPeople(load_people(desk.state, neural)))
+    assert desk.files() == before
+    events = engine.push(
+        np.concatenate([corpus.voice(GUEST, 0, 8), corpus.voice(PRESENTER, 20, 10)])
+    )
+    events += engine.finish()
+    names = {(e.speaker, e.person) for e in events if isinstance(e, SpeakerIdentified)}
+    assert names == {(speaker_of(events, 8, 18), "p")}
+    enrol_again(StoppedStation(desk.state, "neural", models_folder))
+    assert load_people(desk.state, neural, stored_only=True).keys == ["p"]
+
+
+def test_forgetting_withdraws_the_name_from_every_stream(desk):
+    news = entry(turn("t1", "s1", 0, 5), turn("t2", "s2", 5, 9), named("s1", "p"), named("s2", "q"))
+    talk = entry(turn("t3", "s3", 0, 5), named("s3", "p"), stream="talk")
+    write(desk.state, news, talk, people=[("p", "Gone"), ("q", "Stays")])
+    desk.do("people", "forget", "p")
+    with read_journal(desk.state) as journal:
+        assert journal.identities() == {"s2": "q"}
+    assert list(list_people(desk.state)) == ["q"]
+    assert "p: no such person" in desk.refuses("people", "forget", "p")
+
+
+def test_no_copy_of_a_name_outlives_forgetting_however_the_rows_were_moved(desk):
+    rng = np.random.default_rng(0)
+    with changing_people(desk.state) as tables:
+        for number in rng.integers(0, 300, 1500):
+            tables.put_person(Person(f"k{number}", f"<name {number}>" + "x" * rng.integers(200)))
+        keys = list(tables.everyone())
+    with changing_people(desk.state) as tables:
+        for key in rng.permutation(keys[1:]):
+            if key.endswith(("1", "2", "3", "4", "5")):
+                tables.drop_person(key)
+    execute(StoppedStation(desk.state, "auto", None), "people.forget", {"key": "k0", "who": "me"})
+    names = {key: f"<name {key[1:]}>".encode() for key in keys}
+    assert set(desk.holding(names)) == set(list_people(desk.state))
+
+
+def test_a_damaged_or_newer_store_is_explained_and_left_alone(desk):
+    desk.do("people", "add", "p", "--name", "P")
+    with closing(sqlite3.connect(desk.state / FILE_NAME)) as database:
+        database.execute("PRAGMA user_version = 99")
+    assert "newer streamdiar" in desk.refuses("people", "list")
+    (desk.state / FILE_NAME).write_text("something else entirely " * 20)
+    before = desk.files()
+    assert "restore it from a backup" in desk.refuses("people", "forget", "p")
+    assert desk.files() == before
