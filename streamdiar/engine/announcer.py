@@ -7,6 +7,7 @@ from streamdiar.acoustics.content import KINDS
 from streamdiar.acoustics.dead_air import DeadAir
 from streamdiar.acoustics.repeats import Airing
 from streamdiar.acoustics.units import SAMPLE_RATE
+from streamdiar.engine.ids import Ids
 from streamdiar.engine.spans import Change
 
 LATE_SAMPLES = 2 * SAMPLE_RATE  # a turn found later than this after its end is a revision
@@ -16,6 +17,10 @@ def seconds(samples: int) -> float:
     return samples / SAMPLE_RATE
 
 
+def in_samples(time: float) -> int:
+    return round(time * SAMPLE_RATE)
+
+
 def _maybe_seconds(samples: int | None) -> float | None:
     return None if samples is None else seconds(samples)
 
@@ -23,14 +28,25 @@ def _maybe_seconds(samples: int | None) -> float | None:
 @dataclass
 class Announcer:
     prefix: str
+    speakers: Ids
+    repeats: Ids  # airings and sounds, which are numbered together
     latest_turn_start: int = -1
 
-    def _speaker(self, number: int) -> str:
-        return f"{self.prefix}-s{number}"
+    def speaker(self, number: int) -> str:
+        return self.speakers.name("s", number)
+
+    def speaker_number(self, speaker: str) -> int:
+        return self.speakers.number("s", speaker)
+
+    def identities(self, names: dict[int, str | None], now: int) -> list[events.Event]:
+        return [
+            events.SpeakerIdentified(at=seconds(now), speaker=self.speaker(number), person=person)
+            for number, person in names.items()
+        ]
 
     def merge(self, speaker: int, into: int, now: int) -> events.Event:
         return events.SpeakerMerged(
-            at=seconds(now), speaker=self._speaker(speaker), into=self._speaker(into)
+            at=seconds(now), speaker=self.speaker(speaker), into=self.speaker(into)
         )
 
     def turns(self, changes: list[Change], now: int) -> list[events.Event]:
@@ -55,7 +71,7 @@ class Announcer:
                 kind(
                     at=seconds(now),
                     id=name,
-                    speaker=self._speaker(span.label),
+                    speaker=self.speaker(span.label),
                     start=seconds(span.start),
                     end=until,
                     confidence=round(span.confidence, 3),
@@ -93,10 +109,11 @@ class Announcer:
         ]
 
     def repeat(self, airing: Airing, now: int) -> events.Event:
+        clip = airing.clip
         return events.Repeat(
             at=seconds(now),
-            id=f"{self.prefix}-r{airing.number}",
-            clip=airing.clip if isinstance(airing.clip, str) else f"{self.prefix}-k{airing.clip}",
+            id=self.repeats.name("r", airing.number),
+            clip=clip if isinstance(clip, str) else self.repeats.name("k", clip),
             start=seconds(airing.start),
             end=None if airing.end is None else seconds(min(airing.end, now)),
             first_start=_maybe_seconds(airing.first_start),

@@ -1,49 +1,31 @@
 """The engine: audio in, events out, with no sockets, threads, files or clock."""
 
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamdiar import events
-from streamdiar.acoustics.dead_air import DeadAirWatch
 from streamdiar.acoustics.features import usable
 from streamdiar.acoustics.hearing import Hearing
-from streamdiar.acoustics.repeats import Airing, RepeatFinder
+from streamdiar.acoustics.repeats import Airing, Clip
 from streamdiar.acoustics.units import SAMPLE_RATE, STEP_SAMPLES, Floats
-from streamdiar.engine import snapshot
-from streamdiar.engine.announcer import Announcer, seconds
-from streamdiar.engine.commands import AddClip, Command, RemoveClip
-from streamdiar.engine.content_track import ContentTrack
+from streamdiar.engine import commands, resuming, snapshot
+from streamdiar.engine.announcer import seconds
+from streamdiar.engine.corrections import follow
 from streamdiar.engine.models import load_models
 from streamdiar.engine.moment import Moment
+from streamdiar.engine.saved import SavedHistory, SavedSpeakers
 from streamdiar.engine.settings import EngineSettings
-from streamdiar.engine.turn_track import TurnTrack
-from streamdiar.engine.votes import Votes
-from streamdiar.speakers.finder import Models, PieceFinder
+from streamdiar.engine.state import State
+from streamdiar.speakers.finder import Models
+from streamdiar.speakers.people import People, Voiceprint
 
 DECISIONS_PER_ROUTINE = 4
 STEPS_AT_ONCE = 10  # whose features still fit in the cache
-
-
-@dataclass
-class State:
-    profile: str
-    voiceprint_digests: list[str]
-    settings: dict[str, float]
-    origin: int  # the sample at which `hearing` began
-    position: int  # the end of the last step
-    announcer: Announcer
-    repeats: RepeatFinder
-    dead_air: DeadAirWatch
-    turns: TurnTrack
-    speech_heard: bool = False
-    final_before: int = 0
-    pending: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
-    hearing: Hearing = field(default_factory=Hearing)
-    content: ContentTrack = field(default_factory=ContentTrack)
-    votes: Votes = field(default_factory=Votes)
+TIDYING_SAMPLES = 3600 * SAMPLE_RATE
 
 
 class Diarizer:
@@ -61,23 +43,9 @@ class Diarizer:
     ) -> None:
         self._models = models or load_models()
         self._settings = settings or EngineSettings()
-        horizon = int(self._settings.effective_horizon_hours * 3600 * SAMPLE_RATE)
-        self._state = State(
-            profile=self._models.profile,
-            voiceprint_digests=self._models.voiceprint_digests,
-            settings=self._settings.model_dump(),
-            origin=start,
-            position=start,
-            announcer=Announcer(id_prefix or secrets.token_hex(6)),
-            repeats=RepeatFinder(horizon, start),
-            dead_air=DeadAirWatch(
-                self._settings.dead_air_level_db,
-                self._settings.dead_air_seconds * SAMPLE_RATE,
-                start,
-            ),
-            turns=TurnTrack(PieceFinder.fresh(self._models)),
-            final_before=start,
-        )
+        self._people: People | None = None
+        prefix = id_prefix or secrets.token_hex(6)
+        self._state = State.fresh(self._models, self._settings, prefix, start)
 
     @property
     def now(self) -> float:
@@ -88,6 +56,10 @@ class Diarizer:
     def final_before(self) -> float:
         """Only merges and operators change labels before this time."""
         return seconds(self._state.final_before)
+
+    @property
+    def speaker_count(self) -> int:
+        return len(self._state.turns.clusterer.roster.ids)
 
     def push(self, samples: ArrayLike) -> list[events.Event]:
         """Take any number of samples, nominally from -1 to 1. NaN and infinity count as silence."""
@@ -116,13 +88,35 @@ class Diarizer:
         start = seconds(self._state.position - samples)
         return [*news, events.Gap(at=self.now, start=start, end=self.now, reason=reason)]
 
-    def apply(self, command: Command) -> list[events.Event]:
+    def apply(self, command: commands.Command) -> list[events.Event]:
+        state = self._state
         match command:
-            case AddClip(clip):
-                return self._note(self._state.repeats.add_clip(clip))
-            case RemoveClip(key):
-                return self._note(self._state.repeats.remove_clip(key))
-        raise TypeError(f"{command!r} is not a command")
+            case commands.AddClip(clip):
+                return self._note(state.repeats.add_clip(clip))
+            case commands.RemoveClip(key):
+                return self._note(state.repeats.remove_clip(key))
+            case commands.SetClips(clips):
+                return self._note(state.repeats.set_clips(clips))
+            case commands.SetPeople(people):
+                return self._set_people(people)
+            case commands.Economise(on):
+                state.economising = on and self._models.neural is not None
+                return []
+            case commands.Settle(until):
+                return self._settle() if state.turns.may_change(until * SAMPLE_RATE) else []
+        if not isinstance(command, commands.Correction):
+            raise TypeError(f"{command!r} is not a command")
+        news = self._settle() if isinstance(command, commands.Erase) else []
+        follow(command, state)
+        return news
+
+    def voiceprint(self, speaker: str) -> Voiceprint | None:
+        """To enrol a speaker who has been heard; None if the voice is not known."""
+        return SavedSpeakers.of(self._state).voiceprint(speaker)
+
+    def heard_clip(self, key: str, kind: str, clip: str) -> Clip | None:
+        """To register sound that was heard twice; None if it has left the horizon."""
+        return SavedHistory.of(self._state).heard_clip(key, kind, clip)
 
     def finish(self) -> list[events.Event]:
         """Close whatever is open, and make every label final."""
@@ -132,6 +126,7 @@ class Diarizer:
         return news
 
     def save(self) -> bytes:
+        """The whole state but the enrolled people, for `restore`."""
         return snapshot.dump(self._state)
 
     @classmethod
@@ -151,6 +146,49 @@ class Diarizer:
             )
         engine._state = state
         return engine
+
+    def save_speakers(self) -> bytes:
+        return snapshot.dump(SavedSpeakers.of(self._state))
+
+    def save_history(self) -> bytes:
+        return snapshot.dump(SavedHistory.of(self._state))
+
+    @classmethod
+    def resume(
+        cls,
+        models: Models,
+        settings: EngineSettings,
+        start: int,
+        speakers: SavedSpeakers | None,
+        history: SavedHistory | None,
+        since: Iterable[events.Event | commands.Correction] = (),
+    ) -> "Diarizer":
+        """Begin at sample `start`, knowing what an earlier engine saved. This uses the saves up.
+
+        `since` holds, in order, what was published and corrected after the older of the two.
+        Speakers that do not fit the models are left out, and so is a history later than `start`.
+        """
+        engine = cls(models, settings, start=start)
+        if speakers and speakers.fits(models):
+            resuming.take_speakers(speakers, engine._state)
+        if history and history.position <= start:
+            resuming.take_history(history, engine._state)
+        resuming.catch_up(since, engine._state)
+        return engine
+
+    def _set_people(self, people: People) -> list[events.Event]:
+        if people.model != self._models.naming_model:
+            raise ValueError("these people's voiceprints are for another model: enrol them again")
+        state, self._people = self._state, people
+        names = state.turns.names.review_all(
+            state.turns.clusterer, people, state.voiceprint_digests
+        )
+        return state.announcer.identities(names, state.position)
+
+    def _settle(self) -> list[events.Event]:
+        news = self._decide(self._revisable_from(), closing=True)
+        self._state.turns.timeline.seal()
+        return news
 
     def _step(self, samples: Floats, power: Floats, banks: Floats) -> list[events.Event]:
         state, start = self._state, self._state.position
@@ -182,7 +220,9 @@ class Diarizer:
         state.speech_heard = False
         return news
 
-    def _decide(self, final_before: int, ending: bool = False) -> list[events.Event]:
+    def _decide(
+        self, final_before: int, ending: bool = False, closing: bool = False
+    ) -> list[events.Event]:
         state, models = self._state, self._models
         hearing, votes, turns, content = state.hearing, state.votes, state.turns, state.content
         hearing.classify(models.builtin)
@@ -193,21 +233,35 @@ class Diarizer:
             final_before=final_before,
             oldest=state.position - state.repeats.horizon_samples,
             ending=ending,
+            closing=ending or closing,
             routine=ending
             or hearing.now % (DECISIONS_PER_ROUTINE * models.tuning.decision_ticks) == 0,
         )
         news = state.announcer.content(content.update(hearing, votes, moment), moment.now)
-        turns.hear(hearing, models, moment, echo=state.repeats.echo is not None)
-        merges = turns.review(votes, content, models.tuning, moment)
-        news += [state.announcer.merge(speaker, into, moment.now) for speaker, into in merges]
-        news += state.announcer.turns(turns.publish(votes, models.tuning, moment), moment.now)
+        news += self._decide_turns(replace(moment, final_before=moment.now) if closing else moment)
         if moment.routine:
             turns.clusterer.forget_beyond(self._settings.max_speakers)
             state.final_before = max(
                 state.final_before, min(turns.final_before, content.final_before)
             )
             votes.forget(state.final_before, moment.oldest)
+            if moment.now - state.tidied_at >= TIDYING_SAMPLES:
+                state.tidy()
         return news
+
+    def _decide_turns(self, moment: Moment) -> list[events.Event]:
+        state, tuning = self._state, self._models.tuning
+        turns, announcer = state.turns, state.announcer
+        resting = state.economising or state.repeats.echo is not None
+        turns.hear(state.hearing, self._models, moment, resting)
+        merges, names = turns.review(state.votes, state.content, tuning, moment)
+        if self._people:
+            names |= turns.names.review(turns.clusterer, self._people, state.voiceprint_digests)
+        return [
+            *(announcer.merge(speaker, into, moment.now) for speaker, into in merges),
+            *announcer.turns(turns.publish(state.votes, tuning, moment), moment.now),
+            *announcer.identities(names, moment.now),
+        ]
 
     def _note(self, airings: list[Airing]) -> list[events.Event]:
         state = self._state

@@ -1,5 +1,6 @@
 """Engine state to bytes and back. Only the state's own dataclasses are ever built."""
 
+import zlib
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -34,8 +35,12 @@ def _encode(value: Any) -> Any:
 
 def dump(state: object) -> bytes:
     """Encode dataclasses that hold numbers, text, lists, dicts, arrays and other dataclasses."""
-    packed: bytes = msgpack.packb(FORMAT) + msgpack.packb(state, default=_encode)
-    return packed
+    packed = msgpack.packb(state, default=_encode)
+    return b"".join([msgpack.packb(FORMAT), _checksum(packed), packed])
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return zlib.crc32(data).to_bytes(4)
 
 
 def _classes(root: type) -> dict[str, type]:
@@ -63,8 +68,11 @@ def load(data: bytes, root: type[Root]) -> Root:
 
     if data[:1] != msgpack.packb(FORMAT):
         raise SnapshotError(f"saved state is not in format {FORMAT}, which this version reads")
+    packed = memoryview(data)[5:]
+    if data[1:5] != _checksum(packed):
+        raise SnapshotError("saved state is damaged: its checksum is wrong")
     try:
-        state = msgpack.unpackb(data[1:], object_hook=decode, strict_map_key=False)
+        state = msgpack.unpackb(packed, object_hook=decode, strict_map_key=False)
     except (ValueError, TypeError, LookupError) as error:
         raise SnapshotError(f"saved state is damaged: {error!r}") from error
     if not isinstance(state, root):

@@ -117,6 +117,10 @@ class Timeline:
         self.published.update((each.number, each.after) for each in changes if each.after)
         return [Change(number, stale[number], None) for number in sorted(stale)] + changes
 
+    def seal(self) -> None:
+        """Leave what was published as it is, and join nothing to it."""
+        self.settled, self.published = [], {}
+
     def relabel(self, label: int, new_label: int) -> None:
         for span in [*self.settled, *self.published.values()]:
             if span.label == label:

@@ -11,6 +11,7 @@ from streamdiar.engine.spans import END, Change, Span, Timeline, within
 from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.finder import Models, PieceFinder
+from streamdiar.speakers.names import Names
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
 
@@ -23,6 +24,7 @@ class TurnTrack:
     finder: PieceFinder
     clusterer: Clusterer = field(default_factory=Clusterer)
     timeline: Timeline = field(default_factory=Timeline)
+    names: Names = field(default_factory=Names)
     heard: list[Span] = field(default_factory=list)  # final pieces before any vote, to the horizon
     final_before: int = 0
     reviewed_at: int = 0
@@ -30,7 +32,7 @@ class TurnTrack:
     unpublished: bool = False
     going_on: bool = False  # the last piece's turn is still open
 
-    def hear(self, hearing: Hearing, models: Models, moment: Moment, echo: bool) -> None:
+    def hear(self, hearing: Hearing, models: Models, moment: Moment, resting: bool) -> None:
         """Cut the newest speech into pieces, and give each a first label."""
         clusterer, tuning = self.clusterer, models.tuning
 
@@ -48,18 +50,20 @@ class TurnTrack:
             )
 
         before = self._outline()
-        closed, unsettled = self.finder.advance(hearing, models, in_doubt, echo, moment.ending)
+        closed, unsettled = self.finder.advance(hearing, models, in_doubt, resting, moment.closing)
         clusterer.label([*map(member, closed)], [*map(member, unsettled)], tuning)
         pause_began = max(
             moment.origin + 1, sample(hearing.horizon) - tuning.bridge_seconds * SAMPLE_RATE
         )
         last = (clusterer.guesses or clusterer.recent)[-1:]
-        self.going_on = not moment.ending and any(each.end >= pause_began for each in last)
+        self.going_on = not moment.closing and any(each.end >= pause_began for each in last)
         self.unreviewed |= bool(closed)
         self.unpublished |= bool(closed) or self._outline() != before
         if moment.ending:
             self.finder = PieceFinder.fresh(models)
             self.timeline.breaks.append(moment.now)
+        elif moment.closing:
+            self.finder.segmenter.cursor = hearing.horizon
 
     def _outline(self) -> object:
         """Stays the same for as long as one voice simply goes on."""
@@ -69,11 +73,14 @@ class TurnTrack:
 
     def review(
         self, votes: Votes, content: ContentTrack, tuning: Tuning, moment: Moment
-    ) -> list[tuple[int, int]]:
-        """Now and then, drop what proved to be music and regroup the rest. Return the merges."""
+    ) -> tuple[list[tuple[int, int]], dict[int, str | None]]:
+        """Now and then, drop what proved to be music and regroup the rest.
+
+        Return the merges, and the names that speakers inherit through them.
+        """
         due = moment.now - self.reviewed_at >= tuning.regroup_seconds * SAMPLE_RATE
-        if not (moment.ending or (self.unreviewed and due)):
-            return []
+        if not (moment.closing or (self.unreviewed and due)):
+            return [], {}
         self.reviewed_at, self.unreviewed, self.unpublished = moment.now, False, True
         clusterer = self.clusterer
         clusterer.recent = [
@@ -90,13 +97,36 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        merges = clusterer.regroup(tuning)
+        merges = clusterer.regroup(tuning, self.names.persons)
+        heirs: dict[int, str | None] = {}
         for speaker, into in merges:
-            self.timeline.relabel(speaker, into)
-            for span in self.heard:
-                if span.label == speaker:
-                    span.label = into
-        return merges
+            self.relabel(speaker, into)
+            if self.names.merge(speaker, into):
+                heirs[into] = self.names.persons[into]
+        return merges, heirs
+
+    def relabel(self, speaker: int, into: int) -> None:
+        self.timeline.relabel(speaker, into)
+        for span in self.heard:
+            if span.label == speaker:
+                span.label = into
+
+    def speakers(self) -> set[int]:
+        """All who may yet appear in an event."""
+        clusterer = self.clusterer
+        spans = [*self.heard, *self.timeline.published.values()]
+        return {
+            *clusterer.roster.ids,
+            *clusterer.roster.before_merge,
+            *(each for pair in clusterer.apart for each in pair),
+            *(each.speaker for each in clusterer.recent + clusterer.guesses),
+            *(span.label for span in spans),
+        }
+
+    def may_change(self, before: float) -> bool:
+        """Whether a turn that begins before this sample may yet be changed or added."""
+        starts = [span.start for span in self.timeline.published.values()]
+        return min([self.final_before, *starts]) < before
 
     def publish(self, votes: Votes, tuning: Tuning, moment: Moment) -> list[Change]:
         if not (self.unpublished or moment.routine):

@@ -32,6 +32,11 @@ class Models:
     def voiceprint_digests(self) -> list[str]:
         return [each.voiceprint_digest for each in (self.builtin, self.neural) if each]
 
+    @property
+    def naming_model(self) -> str:
+        """The hash of the network whose voiceprints name people."""
+        return self.voiceprint_digests[-1]
+
 
 @dataclass
 class PieceFinder:

@@ -12,6 +12,7 @@ LONGEST_RECORD_SECONDS = 600
 # When memory is full, a second of talk keeps a speaker as long as having spoken this much later.
 SAMPLES_OF_GRACE_PER_SECOND = 600 * 16_000
 SPARE_ROWS = 32
+UNDOABLE_MERGES, UNDOABLE_SECONDS = 50, 3
 
 
 @dataclass
@@ -22,6 +23,8 @@ class Roster:
     last_heard: list[int] = field(default_factory=list)
     final: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     total: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    # The totals of a speaker and of whoever took it in, so that the latest merges can be undone.
+    before_merge: dict[int, Floats] = field(default_factory=dict)
 
     # The two tables are views of this, so that a newcomer seldom copies a large roster.
     _room: Floats = field(init=False, default_factory=lambda: np.zeros((2, 0, 0), np.float32))
@@ -50,6 +53,9 @@ class Roster:
 
     def merge(self, speaker: int, into: int) -> None:
         source, target = self.ids.index(speaker), self.ids.index(into)
+        if self.total[source, SECONDS] >= UNDOABLE_SECONDS:
+            self.before_merge[speaker] = self.total[[source, target]]
+            self.before_merge = dict([*self.before_merge.items()][-UNDOABLE_MERGES:])
         self.final[target] += self.final[source]
         self.total[target] += self.total[source]
         self.last_heard[target] = max(self.last_heard[target], self.last_heard[source])

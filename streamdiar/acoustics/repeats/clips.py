@@ -4,10 +4,12 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamdiar.acoustics.features import Framer, power_spectra
 from streamdiar.acoustics.repeats.fingerprint import (
     DELAY_WORDS,
+    STRONG_MARGIN,
     TELLING_BITS,
     WORD_SAMPLES,
     WORDS_PER_SECOND,
@@ -24,6 +26,7 @@ SILENT_LEVEL = 1e-3  # -60 dBFS
 FEWEST_TELLING_WORDS = 3 * WORDS_PER_SECOND // 2
 SILENCE_BELOW_PEAK = 10 ** (-50 / 20)
 OUTER_WORDS = DELAY_WORDS + 2
+STEADY_WORDS = 4  # on either side
 PADDING_WORDS = WORDS_PER_SECOND  # a longer silence at either end is not part of the clip
 
 
@@ -81,6 +84,16 @@ def make_clip(key: str, kind: str, samples: Floats) -> Clip:
             " of changing sound"
         )
     return Clip(key, kind, words, strong, doubtful_bits(margins))
+
+
+def clip_from_words(key: str, kind: str, words: Words) -> Clip:
+    """With no audio to measure margins in, the bits that hold steady are taken as the strong."""
+    bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little").reshape(-1, 32)
+    signs = np.pad(2 * bits.astype(np.float32) - 1, ((STEADY_WORDS, STEADY_WORDS), (0, 0)))
+    agreeing = sliding_window_view(signs, 2 * STEADY_WORDS + 1, axis=0).sum(axis=2)
+    steadiness = np.maximum(agreeing * signs[STEADY_WORDS:-STEADY_WORDS], 0)
+    strong = pack(steadiness / (2 * STEADY_WORDS) * STRONG_MARGIN)[1]
+    return Clip(key, kind, words.copy(), strong, doubtful_bits(steadiness))
 
 
 @dataclass

@@ -1,10 +1,11 @@
 """The whole search for repeats, one engine step at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamdiar.acoustics.repeats.clips import Clip, Library
+from streamdiar.acoustics.repeats.clips import Clip, Library, clip_from_words
 from streamdiar.acoustics.repeats.fingerprint import (
     WORD_SAMPLES,
     WORDS_PER_SECOND,
@@ -41,6 +42,10 @@ def horizon_hours_within(megabytes: float) -> float:
     return fits / 60
 
 
+def _capacity(horizon_samples: int) -> int:
+    return max(RECENT_WORDS, horizon_samples // WORD_SAMPLES)
+
+
 @dataclass
 class RepeatFinder:
     """Reports airings of registered clips, and of any sound that aired within the horizon."""
@@ -61,8 +66,23 @@ class RepeatFinder:
 
     def __post_init__(self) -> None:
         if self.history is None:
-            capacity = max(RECENT_WORDS, self.horizon_samples // WORD_SAMPLES)
-            self.history = History(WordIndex(capacity), [0], [self.position])
+            self.history = History(WordIndex(_capacity(self.horizon_samples)), [0], [self.position])
+
+    def resumed(self, horizon_samples: int, position: int) -> "RepeatFinder":
+        """A finder that takes over this one's past, and follows none of its matches."""
+        history = self.history
+        history.index = history.index.resized(_capacity(horizon_samples))
+        history.resume_at(position)
+        history.forget_before(position - horizon_samples)
+        self.ledger.seal_open()
+        return RepeatFinder(
+            horizon_samples,
+            position,
+            history,
+            seams=self.seams,
+            library=self.library,
+            ledger=self.ledger,
+        )
 
     @property
     def echo(self) -> int | None:
@@ -107,21 +127,35 @@ class RepeatFinder:
         """Register a clip, in place of any with its key, and report its airings in the history."""
         if self.library.holds(clip):
             return []
-        ended = self.remove_clip(clip.key)
+        ended = self.remove_clip(clip.key) if clip.key in self.library.by_key else []
         self.library.add(clip)
         self.clips.matches += search_history(clip, self.history, self.library, self.ledger)
         return ended + self._report()
 
     def remove_clip(self, key: str) -> list[Airing]:
         """Stop looking for a clip, and end its airing if it is on air."""
-        if key not in self.library.by_key:
-            return []
-        self.clips.forget(key)
-        self.library.remove(key)
+        if key in self.library.by_key:
+            self.clips.forget(key)
+            self.library.remove(key)
         ended = self._report()
         for entry in self.ledger.of(key):
             self.ledger.drop(entry)
         return ended
+
+    def set_clips(self, clips: Sequence[Clip]) -> list[Airing]:
+        unwanted = {*self.library.by_key, *self.ledger.clip_keys()} - {clip.key for clip in clips}
+        ended = [airing for key in sorted(unwanted) for airing in self.remove_clip(key)]
+        return ended + [airing for clip in clips for airing in self.add_clip(clip)]
+
+    def heard_clip(self, key: str, kind: str, sound: int | None) -> Clip | None:
+        """A clip of the longest airing of a sound, if the history still holds one."""
+        airings = self.ledger.of(sound) if sound else []
+        held = [each for each in airings if each.start >= self.history.oldest]
+        if not held:
+            return None
+        longest = max(held, key=lambda each: each.end - each.start)
+        words = self.history.index.read(longest.heard_from, longest.end - longest.blur)
+        return clip_from_words(key, kind, words)
 
     def _look_up(self) -> None:
         history, margins, start = self.history, np.concatenate(self.margins), self.history.now

@@ -64,6 +64,12 @@ class History:
         elapsed = max(0, word - self.stretch_words[stretch] - DELAY_WORDS)
         return self.stretch_samples[stretch] + elapsed * WORD_SAMPLES
 
+    def word_at(self, sample: int) -> int:
+        """The inverse of `sample_at`. Sound that is not in the history gives the next that is."""
+        stretch = max(0, bisect_right(self.stretch_samples, sample) - 1)
+        elapsed = (sample - self.stretch_samples[stretch]) // WORD_SAMPLES
+        return min(self.stretch_words[stretch] + elapsed + DELAY_WORDS, self._stretch_end(stretch))
+
     def against_past(self, lag: int, first: int, last: int) -> Tallies:
         held = min(last, max(first, self.oldest + lag))
         rows = slice(held - self.recent_start, last - self.recent_start)

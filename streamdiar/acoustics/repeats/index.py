@@ -52,6 +52,10 @@ class Query:
         self.hashes = _hashes(words[self.rows, None] ^ flips).ravel()
 
 
+def _whole_blocks(words: int) -> int:
+    return -(-max(1, words) // BLOCK_WORDS) * BLOCK_WORDS
+
+
 def _bucket_bits(capacity: int) -> int:
     return max(1, int(capacity / STRIDE / ENTRIES_PER_BUCKET).bit_length())
 
@@ -78,7 +82,7 @@ class WordIndex:
     _filled: NDArray[np.uint8] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self.capacity = -(-max(1, self.capacity) // BLOCK_WORDS) * BLOCK_WORDS
+        self.capacity = _whole_blocks(self.capacity)
         self._ring = self.words
         if len(self.words) < self.capacity:
             self._ring = np.zeros(self.capacity, np.uint32)  # takes no memory until it is written
@@ -116,6 +120,16 @@ class WordIndex:
         if beyond <= 0:
             return self._ring[place : place + last - first]
         return np.concatenate([self._ring[place:], self._ring[:beyond]])
+
+    def resized(self, capacity: int) -> "WordIndex":
+        """With the newest words that fit. Those that a larger ring lacks are zero."""
+        capacity = _whole_blocks(capacity)
+        if capacity == self.capacity:
+            return self
+        first = max(self.oldest, self.count - capacity)
+        words = np.zeros(min(self.count, capacity), np.uint32)
+        words.put(np.arange(first, self.count) % capacity, self.read(first, self.count))
+        return WordIndex(capacity, self.count, words)
 
     def look_up(self, query: Query, first: int, last: int) -> tuple[Indices, Indices]:
         """Rows of the query, and the words in [first, last) that sound like them; best first."""

@@ -42,6 +42,7 @@ class Entry:
     matched: float = 0.0  # this and the merit are for registered clips
     merit: float = 0.0
     first_start: int | None = None  # in samples, handed down by airings that left the horizon
+    sealed: bool = False  # a restart cut it short here, so what was last reported must stand
 
     @property
     def blur(self) -> int:
@@ -141,7 +142,47 @@ class Ledger:
             del self.entries[self.entries.index(entry, first)]
 
     def touch(self, entry: Entry) -> None:
-        self.waiting[entry.number] = True
+        if not entry.sealed:
+            self.waiting[entry.number] = True
+
+    def numbers(self) -> set[int]:
+        return {*self._by_number, *self.sounds}
+
+    def clip_keys(self) -> set[str]:
+        return {clip for clip in self._by_clip if isinstance(clip, str)}
+
+    def seal_open(self) -> None:
+        for number in self.announced:
+            self._by_number[number].sealed = True
+            self.waiting.pop(number, None)
+        self.announced = {}
+
+    def restate(self, airing: Airing, history: History) -> bool:
+        """Take in an airing that was reported after a save. Return whether the history holds it."""
+        blur = BLUR_WORDS if isinstance(airing.clip, int) else 0
+        start = history.word_at(airing.start) - blur
+        last = history.stretch_around(start + blur)[1]
+        end = last + 1
+        if airing.end is not None:
+            end = start + (airing.end - airing.start) // WORD_SAMPLES + 2 * blur
+        for old in [self.get(airing.number), *self.rivals(start, min(end, last))]:
+            if old is not None and self.get(old.number):
+                self.waiting.pop(old.number, None)
+                self.drop(old)
+        if start + blur >= last or end <= history.oldest:
+            return False
+        origin = start - airing.offset // WORD_SAMPLES
+        if isinstance(airing.clip, int):
+            sound = self.sounds.setdefault(airing.clip, Sound(0, end - origin, founder=0))
+            origin -= sound.start
+            if airing.end is not None and airing.matched:
+                sound.end = sound.start + round((end - start) / airing.matched)
+        entry = Entry(airing.number, airing.clip, start, min(end, last), origin)
+        entry.matched, entry.first_start = airing.matched, airing.first_start
+        entry.sealed = end > last
+        insort(self.entries, entry, key=_START)
+        self._file(entry)
+        return True
 
     def _has_news(self, entry: Entry) -> bool:
         return entry.number in self.announced or entry.number in self.waiting
