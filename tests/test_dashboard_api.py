@@ -1,0 +1,237 @@
+"""The HTTP API, the logins and the commands, without a browser."""
+
+import os
+import re
+import ssl
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+from dashboard_desk import Desk, bulletin, messages
+from hypothesis import given
+from hypothesis import strategies as st
+from processes import assert_one_line, background, command, streamdiar, wait_for
+
+from streamdiar.dashboard.feeds import read_cursor, write_cursor
+from streamdiar.dashboard.hub import MOST_QUEUED, Listener
+from streamdiar.dashboard.logins import Logins
+from streamdiar.events import unpack
+
+PAGE = Path(__file__).parents[1] / "docs" / "http-api.md"
+
+
+@pytest.fixture
+def desk(socket_folder):
+    with Desk(socket_folder) as desk:
+        yield desk
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """One desk for the tests that change nothing."""
+    with Desk(tmp_path_factory.mktemp("d")) as desk:
+        desk.start_dashboard()
+        desk.start_daemon()
+        desk.play(bulletin())
+        wait_for(
+            lambda: [s for s in desk.http.get("/api/streams").json()["streams"] if s["recent"]]
+        )
+        yield desk
+
+
+def follow(desk, cursor=None):
+    """The events up to the journal's newest, and the cursor after them."""
+    newest, events = desk.status()["seq"], []
+    headers = {"Last-Event-ID": cursor} if cursor else {}
+    with desk.http.stream("GET", "/api/events", headers=headers) as response:
+        for reached, batch in messages(response):
+            events += [event for event in batch if event["type"] != "heartbeat"]
+            if events and events[-1]["seq"] >= newest:
+                return events, reached
+    raise AssertionError("the feed ended")
+
+
+def test_events_resume_from_a_cursor_through_restarts_of_both(desk):
+    desk.start_dashboard()
+    desk.start_daemon()
+    desk.play(bulletin())
+    first, cursor = follow(desk)
+    assert first[0]["type"] == "snapshot"
+
+    desk.stop_dashboard()
+    desk.play(bulletin())
+    desk.daemon.terminate()
+    desk.daemon.wait()
+    desk.start_daemon()
+    desk.start_dashboard()
+    desk.play(bulletin())
+    rest, _ = follow(desk, cursor)
+    stored = desk.ask("replay", stream="news", run=first[-1]["run"], after=first[-1]["seq"])
+    assert len(rest) > 20
+    assert rest == [unpack(packed) for packed in stored["events"]][: len(rest)]
+
+
+def test_a_cursor_that_the_journal_lacks_gets_a_snapshot(running):
+    events, _ = follow(running, write_cursor({"news": ("another-run", 7)}))
+    assert events[0]["type"] == "snapshot"
+    assert any(event["type"].startswith("turn.") for event in events[0]["events"])
+
+
+@given(st.dictionaries(st.text(), st.tuples(st.text(), st.integers(0, 2**62))))
+def test_a_cursor_survives_being_a_header(cursors):
+    assert re.fullmatch(r"[\w-]+", text := write_cursor(cursors))
+    assert read_cursor(text) == cursors
+
+
+def test_the_cursor_of_200_streams_fits_a_proxys_header():
+    cursors = {f"station-{n}": (os.urandom(8).hex(), 7919 * n * n) for n in range(200)}
+    assert len(write_cursor(cursors)) < 6000
+
+
+def test_what_waits_for_a_stalled_viewer_is_bounded():
+    listener = Listener(None)
+    for seq in range(MOST_QUEUED + 1):
+        assert not listener.overflowed
+        listener.offer({"stream": "news", "seq": seq})
+    assert listener.overflowed
+
+
+def test_every_address_in_the_manual_answers(running):
+    turn = running.journal()[0]
+    values = {"START": turn["start_utc"], "END": turn["end_utc"]}
+    addresses = re.findall(r'"http://127.0.0.1:7380(/api/[^"]*)"', PAGE.read_text())
+    assert len(addresses) >= 6
+    for address in addresses:
+        address = re.sub(r"\$(\w+)", lambda found: str(values[found[1]]), address)
+        with running.http.stream("GET", address) as response:
+            assert response.status_code == 200, address
+            assert "default-src 'none'" in response.headers["content-security-policy"]
+    (stream,) = running.http.get("/api/streams").json()["streams"]
+    assert all(f"`{field}`" in PAGE.read_text() for field in stream)
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "words"),
+    [
+        ("/api/timeline?start=1", 400, "stream is missing"),
+        ("/api/timeline?stream=news&start=nan", 400, "start is not a time"),
+        ("/api/timeline?stream=news&start=1", 422, "days"),
+        ("/api/timeline?stream=sport&start=1&end=2", 422, "sport"),
+        ("/api/talk-time?start=1&end=2&timezone=Mars", 400, "Mars"),
+        ("/api/talk-time?start=1&end=2&format=xls", 400, "json or csv"),
+        ("/api/audio?stream=news&start=1&end=9999", 400, "600 s"),
+        ("/api/events?cursor=nonsense", 400, "cursor is damaged"),
+        ("/static/%2e%2e/app.py", 404, "Not Found"),
+    ],
+)
+def test_a_bad_request_is_explained(running, address, status, words):
+    response = running.http.get(address)
+    assert (response.status_code, words in response.json()["error"]) == (status, True)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "localhost.example", "Origin": "http://localhost.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"},
+        {"X-Forwarded-For": "192.0.2.1"},
+    ],
+)
+def test_requests_on_behalf_of_others_are_refused(running, headers):
+    assert running.http.get("/api/people", headers=headers).status_code == 403
+    assert running.http.post("/page/name", headers=headers, json={}).status_code == 403
+
+
+def test_a_link_from_another_site_opens_the_page(running):
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert running.http.get("/", headers=link).status_code == 200
+
+
+def test_only_the_pages_own_changes_pass(running):
+    post = running.http.post
+    assert post("/api/people", json={}).status_code == 405
+    assert post("/page/forget", json={"key": "a"}).status_code == 404
+    assert post("/page/name", content="{}").status_code == 415
+    assert post("/page/name", json={"speaker": "a", "key": "a", "who": "b"}).status_code == 400
+    assert post("/page/name", json={"name": "a" * 20_000}).status_code == 413
+
+
+def test_another_local_user_is_refused(running):
+    if os.geteuid():
+        pytest.skip("only root can connect as another user")
+    fetch = (
+        "import http.client, os, sys, encodings.idna; os.setuid(int(sys.argv[1]));"
+        f"server = http.client.HTTPConnection('127.0.0.1', {running.port});"
+        "server.request('GET', '/api/people'); print(server.getresponse().status)"
+    )
+    answers = [
+        subprocess.check_output([sys.executable, "-c", fetch, uid]) for uid in ("0", "65534")
+    ]
+    assert answers == [b"200\n", b"403\n"]
+
+
+def test_logins_over_tls_have_rights_and_can_be_withdrawn(desk):
+    logins, pem = Logins(desk.folder / "logins"), desk.folder / "site.pem"
+    wall, editor = (("wall", logins.add("wall", False)), ("editor", logins.add("editor", True)))
+    assert logins.path.stat().st_mode & 0o077 == 0
+    assert wall[1] not in logins.path.read_text()
+    make = (
+        "openssl req -x509 -newkey ed25519 -nodes -subj /CN=d -addext subjectAltName=IP:127.0.0.1"
+    )
+    pem.write_bytes(subprocess.check_output([*make.split(), "-keyout", "-"]))
+    desk.start_dashboard(*desk.endpoints, "--logins", logins.path, "--tls-cert", pem)
+    trust = ssl.create_default_context(cafile=pem)
+    address = desk.url.replace("http", "https")
+    with httpx.Client(base_url=address, verify=trust, timeout=60, trust_env=False) as http:
+        for stranger in (None, ("wall", editor[1]), ("nobody", "")):
+            assert http.get("/", auth=stranger).status_code == 401
+        assert http.get("/", auth=wall, headers={"Host": "desk.example"}).status_code == 200
+        assert http.post("/page/name", auth=wall, json={}).status_code == 403
+        assert "daemon" in http.post("/page/name", auth=editor, json={}).json()["error"]
+        with http.stream("GET", "/page/live", auth=wall) as feed:
+            logins.add("wall", False)
+            deadline = time.monotonic() + 60
+            assert all(time.monotonic() < deadline for _ in feed.iter_lines())
+        assert http.get("/", auth=wall).status_code == 401
+
+
+def test_unsafe_or_unusable_settings_are_refused(running, tmp_path):
+    def refused(status, words, *options):
+        assert_one_line(streamdiar("dashboard", *running.endpoints, *options), status, words)
+
+    logins = tmp_path / "logins"
+    refused(2, "streamdiar login", "--logins", logins)
+    logins.write_text("wall secret\n")
+    refused(2, "line 1", "--logins", logins)
+    refused(2, "--tls-cert", "--host", "0.0.0.0", "--logins", logins)
+    refused(2, "PEM", "--tls-cert", logins)
+    refused(1, "--port", "--port", running.port)
+
+
+def test_a_missing_extra_says_how_to_get_it():
+    program = "import sys; sys.modules['uvicorn'] = None; from streamdiar.cli import main; main()"
+    result = subprocess.run(
+        [sys.executable, "-c", program, "demo", "--dashboard"], capture_output=True, text=True
+    )
+    assert_one_line(result, 1, "pip install", "[dashboard]")
+
+
+def test_the_demo_needs_no_set_up(desk):
+    arguments = command("demo", "--dashboard", "--speed", 10, "--port", desk.port)
+    with background(arguments, stderr=subprocess.PIPE, text=True) as demo:
+        try:
+            assert any(desk.url in line for line in demo.stderr)
+            wait_for(
+                lambda: any(s["speaking"] for s in desk.http.get("/api/streams").json()["streams"])
+            )
+        finally:
+            demo.terminate()
+            log = demo.communicate(timeout=60)[1]
+    assert (demo.returncode, "Traceback" in log) == (0, False)
