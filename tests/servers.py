@@ -125,11 +125,11 @@ def _serving(server):
 class _Handler(http.server.SimpleHTTPRequestHandler):
     """Serves files. Under /live/ it does not say how long they are.
 
-    /moved/A+B leads to /A/B, and /private/ needs the login me:s@c/ret.
+    /moved/A+B leads to /A/B, and /private/ needs the login me:s/c@ret.
     """
 
     def do_GET(self):
-        login = "Basic " + base64.b64encode(b"me:s@c/ret").decode()
+        login = "Basic " + base64.b64encode(b"me:s/c@ret").decode()
         if self.path.startswith("/moved/"):
             status, header = 302, ("Location", self.path.removeprefix("/moved").replace("+", "/"))
         elif self.path.startswith("/private/") and self.headers["Authorization"] != login:

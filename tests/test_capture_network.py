@@ -141,7 +141,7 @@ def test_playlists_of_every_kind_keep_their_time(tmp_path, kind):
         (folder / "a1.ts").unlink()
     path = {"moved": "moved/in+a.m3u8", "private": "private/in/a.m3u8", "master": "all"}
     with web_server(tmp_path) as server:
-        samples = read(f"{server.replace('//', '//me:s@c/ret@')}/{path.get(kind, 'in/a.m3u8')}")
+        samples = read(f"{server.replace('//', '//me:s/c@ret@')}/{path.get(kind, 'in/a.m3u8')}")
     late, likeness = delay(samples, CLEAN, 6.5)
     assert abs(late) < 0.07
     assert likeness > 0.9
@@ -153,7 +153,7 @@ def test_a_playlist_cannot_name_a_local_file(tmp_path):
         read(f"{server}/a.m3u8")
 
 
-@pytest.mark.parametrize("login", ["me:s@c/ret", "me:s%40c%2Fret"])
+@pytest.mark.parametrize("login", ["me:s/c@ret", "me:s%2Fc%40ret"])
 def test_a_password_works_escaped_or_not(tmp_path, login):
     save(tmp_path / "a.wav", CLEAN)
     with web_server(tmp_path) as server:
@@ -165,3 +165,19 @@ def test_a_password_works_escaped_or_not(tmp_path, login):
 def test_no_part_of_a_login_or_a_query_is_shown(password, query):
     spec = SourceSpec(f"http://me:{password}@host:80/a/b.mp3{query}")
     assert (spec.label, spec.stem) == ("http://host:80/a/b.mp3", "b")
+
+
+@pytest.mark.parametrize(
+    ("address", "login"),
+    [
+        ("http://{}host/i/live@123/a.m3u8", None),
+        ("http://{}host:80/i/live@123/a.m3u8?to=a@b", "me:secret"),
+        ("http://{}[::1]:80/a@b", None),
+        ("http://{}host/a.mp3", "me:se?cr/et"),
+        ("udp://{}239.0.0.1:1234?localaddr=127.0.0.1", ""),
+    ],
+)
+def test_an_at_sign_in_a_path_does_not_change_the_host(address, login):
+    spec = SourceSpec(address.format("" if login is None else f"{login}@"))
+    assert spec.split_login() == (address.format(""), login)
+    assert "me:" not in spec.label

@@ -72,6 +72,13 @@ def test_a_replay_that_comes_slowly_is_dropped_too():
     assert listener.losses == [Down(), Up(4 * RATE)]
 
 
+def test_a_burst_that_takes_seconds_to_arrive_still_gets_its_true_time():
+    listener = Listener()
+    for second in range(10):
+        listener.hear(second, second + 1, not_before=8 + second * 0.2)
+    assert listener.clock.utc(1) == pytest.approx(EPOCH + 1, abs=0.05)
+
+
 def test_a_burst_of_other_audio_is_kept():
     listener = Listener()
     listener.hear(0, 20)

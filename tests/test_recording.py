@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import shutil
 import tempfile
 import threading
@@ -8,12 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from processes import DEMO, assert_one_line, streamdiar, wait_for
 from recordings import RATE, delay, read, save, warble
+from test_docs import examples
 
 from streamdiar import Control
+from streamdiar.cli import app
+from streamdiar.service.config import load_config
 from streamdiar.store.recordings import Recorder, RecordingError, RecordingSettings, read_range
 
 SOUND = warble(30).astype(np.float32)
@@ -207,3 +213,15 @@ def test_a_daemon_records_only_when_asked_and_cuts_out_what_was_said(station, tm
     part = cut("--stream", "a", "--from", "12.5", "--to", "20", "--out", "part.opus")
     assert_one_line(part, 0, "7.5 s", "were not recorded")
     assert len(read(tmp_path / "part.opus")) == 7.5 * RATE
+
+
+@pytest.mark.parametrize("page", ["recording.md", "sources.md"])
+def test_the_examples_in_the_docs_are_valid(tmp_path, page):
+    (settings_text,) = examples(page, "toml")
+    (tmp_path / "c.toml").write_text(settings_text)
+    assert len(load_config(tmp_path / "c.toml", {}).streams) == 2
+    commands = typer.main.get_command(app).commands
+    lines = re.findall(r"streamdiar (.*)", "".join(examples(page, "sh")))
+    assert len(lines) == 3
+    for name, *arguments in map(shlex.split, lines):
+        commands[name].make_context(name, arguments)

@@ -16,9 +16,15 @@ STALL_SECONDS = 10.0  # a card or an address that is quiet for this long has gon
 
 PcmFormat = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 
-# The last @ ends the credentials: people paste passwords without escaping them.
+_SCHEME = r"(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://"
+_STANDARD_ADDRESS = re.compile(
+    _SCHEME + r"(?:(?P<login>[^/?#]*)@)?"
+    r"(?P<host>(?:\[[^]]*]|[^:@/?#]*)(?::\d+)?)(?P<path>/[^?#]*|)(?P<query>[?#].*|)",
+    re.DOTALL,
+)
+# People paste passwords without escaping them, so here whatever could be a login is taken for one.
 _ADDRESS = re.compile(
-    r"(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://(?:(?P<login>[^?]*|[^/]*)@)?"
+    _SCHEME + r"(?:(?=[^/?#]*[:@])(?P<login>[^?]*|[^/]*|[^:@\[]*:(?!\d+[/?#])[^@]*)@)?"
     r"(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>.*)",
     re.DOTALL,
 )
@@ -103,7 +109,7 @@ class SourceSpec:
 
     def split_login(self) -> tuple[str, str | None]:
         """The address without its `user:password`, and that part as the server expects it."""
-        address = _ADDRESS.match(self.location)
+        address = _STANDARD_ADDRESS.fullmatch(self.location) or _ADDRESS.match(self.location)
         assert address
         bare = address["scheme"].lower() + address.expand(r"://\g<host>\g<path>\g<query>")
         return bare, address["login"] and unquote(address["login"])

@@ -17,6 +17,7 @@ from streamdiar.capture.replay import Tail
 
 _MOST_DRIFT = 0.001  # seconds a second; a slower sender gets gaps
 _EVEN_SECONDS = 0.3  # arrivals whose delays are this close come at the pace of real time
+_LONGEST_BURST_SECONDS = 5.0
 _MOST_HELD_SAMPLES = 60 * SAMPLE_RATE
 
 
@@ -63,6 +64,8 @@ class Splicer:
         self._joining = True
         self._replay_sought = False  # on this connection
         self._still_replaying = 0  # samples
+        # If a burst outlasts its hold, what it then shows is true of all of it.
+        self._joined_at, self._burst_until = 0.0, -math.inf
         self._has_past = last_utc is not None
         self._zero = math.inf  # when the timeline began, on the steady clock
         if last_utc is not None:
@@ -172,6 +175,8 @@ class Splicer:
             self._tail.clear()
         self.position += missing
         self._zero = zero - missing / SAMPLE_RATE
+        self._joined_at = self._seconds
+        self._burst_until = now.steady + _LONGEST_BURST_SECONDS if self._joining else -math.inf
         self.down = self._joining = False
         self._has_past = True
         return gap + self._accept(blocks, now)
@@ -191,7 +196,8 @@ class Splicer:
         return self._accept([Lost(missing, reason)], now) if missing > 0 else []
 
     def _set_clock(self, now: Instant) -> None:
-        self._clock.set(self._seconds, self._zero + now.utc - now.steady)
+        since = self._joined_at if now.steady < self._burst_until else self._seconds
+        self._clock.set(since, self._zero + now.utc - now.steady)
 
 
 def _without(blocks: list[Block], samples: int) -> list[Block]:
