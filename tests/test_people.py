@@ -126,6 +126,8 @@ def test_an_import_says_who_was_left_out_and_again_changes_nothing(desk, voice, 
     rows = ["Staff;;", "KEY;Name;File", "a;A;brief.wav", ";;", "b;B;good.wav", "c;C;broken.wav"]
     (sheet := tmp_path / "people.csv").write_text("\n".join([*rows, "d;D;gone.wav"]), "utf-8-sig")
     assert re.search(r"row 7: .*gone.wav: no such file", desk.refuses("people", "import", sheet))
+    sheet.write_text("\n".join([*rows, f"d;{'D' * 501};"]))
+    assert "row 7: name: String should have at most" in desk.refuses("people", "import", sheet)
     assert not desk.state.exists()
 
     sheet.write_text("\n".join(rows))
@@ -158,15 +160,18 @@ def test_another_model_enrols_everyone_again_from_the_audio(
     assert load_people(desk.state, neural, stored_only=True).keys == ["p"]
 
 
-def test_forgetting_withdraws_the_name_from_every_stream(desk):
-    news = entry(turn("t1", "s1", 0, 5), turn("t2", "s2", 5, 9), named("s1", "p"), named("s2", "q"))
-    talk = entry(turn("t3", "s3", 0, 5), named("s3", "p"), stream="talk")
-    write(desk.state, news, talk, people=[("p", "Gone"), ("q", "Stays")])
-    desk.do("people", "forget", "p")
+def test_forgetting_withdraws_the_name_from_every_stream(desk, monkeypatch):
+    news = entry(
+        turn("t1", "s1", 0, 5), turn("t2", "s2", 5, 9), named("s1", "p1"), named("s2", "q")
+    )
+    talk = entry(turn("t3", "s3", 0, 5), named("s3", "p1"), stream="talk")
+    write(desk.state, news, talk, people=[("p1", "Gone"), ("q", "Stays")])
+    monkeypatch.chdir(desk.state.parent)
+    assert run_examples("privacy.md") == ["forgot p1\n"]
     with read_journal(desk.state) as journal:
         assert journal.identities() == {"s2": "q"}
     assert list(list_people(desk.state)) == ["q"]
-    assert "p: no such person" in desk.refuses("people", "forget", "p")
+    assert "p1: no such person" in desk.refuses("people", "forget", "p1")
 
 
 def test_no_copy_of_a_name_outlives_forgetting_however_the_rows_were_moved(desk):

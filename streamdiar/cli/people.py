@@ -1,8 +1,8 @@
 """`streamdiar people`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,9 @@ from streamdiar.cli import options
 from streamdiar.cli.operating import Json, TimeZone, Who, Why, show, signature, utc_bounds
 from streamdiar.cli.station import ask
 from streamdiar.cli.terminal import FAILURE, fail, printable, say
+
+if TYPE_CHECKING:
+    from streamdiar.store.people_csv import Listed
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -81,6 +84,8 @@ def import_(
 
     try:
         listed = {person.key: person for person in read_people(file, encoding)}
+        if faults := list(_faults(listed.values())):
+            raise SheetError(*faults)
     except SheetError as error:
         for fault in error.args:
             say(f"{file}: {fault}")
@@ -200,6 +205,20 @@ def forget(
 
 def _tags(tags: list[str] | None) -> list[str] | None:
     return None if tags is None else [tag for tag in tags if tag.strip()]
+
+
+def _faults(people: Iterable["Listed"]) -> Iterator[str]:
+    """What a daemon would refuse, but could not give the row of."""
+    from pydantic import ValidationError
+
+    from streamdiar.service.commands.people import Add
+
+    for each in people:
+        try:
+            Add(key=each.key, name=each.name, tags=each.tags)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            yield f"row {each.row}: {fault['loc'][0]}: {fault['msg'].removeprefix('Value error, ')}"
 
 
 def _read(files: Sequence[Path]) -> list[dict[str, Any]]:

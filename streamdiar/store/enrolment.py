@@ -73,7 +73,7 @@ def check_samples(samples: Sequence[Offered], seconds_held: float) -> list[str]:
                 f"{shortage} to enrol; {LEAST_SPEECH_SECONDS} s is the least, "
                 f"and {ADVISED_SPEECH_SECONDS} s is advised"
             )
-        warnings.append(f"{shortage} to be named often; add more, up to {ADVISED_SPEECH_SECONDS} s")
+        warnings.append(f"{shortage} to be named often; {ADVISED_SPEECH_SECONDS} s is advised")
     return warnings
 
 
