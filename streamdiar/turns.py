@@ -36,6 +36,10 @@ class TurnView:
         """The speakers whose turns are open."""
         return {turn.speaker for turn in self._turns.values() if turn.end is None}
 
+    def turn_events(self) -> list[TurnEvent]:
+        """Each turn as its last event gave it, with merges applied."""
+        return list(self._turns.values())
+
     def turns(self) -> list[Turn]:
         """In order of start. An open turn ends now, and one speaker's turns that touch are one."""
         pieces = (

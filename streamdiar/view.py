@@ -67,7 +67,7 @@ class StreamView(TurnView):
             events.SpeakerIdentified(**place, speaker=speaker, person=person)
             for speaker, person in self.people.items()
         ]
-        parts = [*named, *self._turns.values(), *self._spans.values(), *self.alarms.values()]
+        parts = [*named, *self.turn_events(), *self._spans.values(), *self.alarms.values()]
         return Snapshot(**place, events=[to_wire(part) for part in parts])
 
     def _is_covered(self, event: Event) -> bool:

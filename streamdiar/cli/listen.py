@@ -92,14 +92,14 @@ def _print_all(subscriber: "EventReader", as_json: bool, cursor_file: Path | Non
 
     def in_words(message: dict[str, Any]) -> str | None:
         event = from_wire(message)
-        return event and narrate(event, message.get("machine"))
+        return narrate(event, message.get("machine")) if event else None
 
     saved = subscriber.cursors
     if cursor_file:
         save_cursors(cursor_file, saved)  # a bad path must fail before anything is printed
     while True:
         if not (batch := subscriber.receive_maps(_QUIET_SECONDS)):
-            say(f"nothing from {', '.join(subscriber.connected)}; waiting for `streamdiar run`")
+            say(f"nothing from {', '.join(subscriber.connected)}; waiting for a daemon's events")
             batch = subscriber.receive_maps()
         lines = (json.dumps(each, default=repr) if as_json else in_words(each) for each in batch)
         text = "".join(f"{line}\n" for line in lines if line)

@@ -55,6 +55,8 @@ class Connection:
     """Poll `monitor` along with `socket`, and call `update` before trusting `up`."""
 
     def __init__(self, kind: int, endpoint: str, key: Key | None) -> None:
+        if "@" in endpoint and not endpoint.startswith("ipc://"):  # not shown: it has a password
+            raise EndpointError("only a nats:// address takes a login; a daemon takes --key")
         self.endpoint = endpoint
         self.up = False
         self.since = time.monotonic()  # when `up` last changed

@@ -35,7 +35,7 @@ class Subscriber(EventReader):
         endpoints = endpoints or (DEFAULT_EVENTS,)
         names = [streams] if isinstance(streams, str) else list(streams)
         controls = [control] if isinstance(control, str) else control or [""] * len(endpoints)
-        keys = [key] if isinstance(key, str | Path | None) else list(key) or [None]
+        keys: Sequence[Path | str | None] = [key] if isinstance(key, str | Path) else key or [None]
         if len(controls) != len(endpoints) or len(keys) not in (1, len(endpoints)):
             raise EndpointError(
                 "give a control endpoint for each events endpoint or for none, "

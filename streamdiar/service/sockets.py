@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import stat
+import threading
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -48,12 +49,13 @@ class _Publisher:
 
 
 class Sockets:
-    """All of a daemon's sockets. Call it from one thread at a time."""
+    """All of a daemon's sockets. Any thread may publish."""
 
     def __init__(self, events: str, control: str | None, security: Security | None = None) -> None:
         self._security = security
         self._server: ControlServer | None = None
         self._routers: dict[zmq.Socket[bytes], Access] = {}
+        self._publishing = threading.Lock()
         self._host = socket.gethostname()
         with ExitStack() as self._cleanup:
             self._context = self._cleanup.enter_context(zmq.Context())
@@ -82,7 +84,8 @@ class Sockets:
             if isinstance(event, Heartbeat):
                 message.update(control=publisher.control, host=self._host)
             body = msgpack.packb(message, unicode_errors="replace")
-            publisher.socket.send_multipart([topic(event), body])
+            with self._publishing:
+                publisher.socket.send_multipart([topic(event), body])
 
     def allow(self, security: Security | None) -> None:
         """Take up new lists of keys. A subscriber whose key has gone is cut off."""
@@ -94,7 +97,8 @@ class Sockets:
             self._server.security = security
         if old and security and old.admitted - security.admitted:
             for publisher in self._publishers[1:]:
-                _drop_subscribers(publisher)
+                with self._publishing:
+                    _drop_subscribers(publisher)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -163,15 +167,6 @@ class Sockets:
             listener.setblocking(False)
             listener.listen(socket.SOMAXCONN)
             return listener.detach()
-
-    # TEMPORARY, until daemon.py calls serve()
-    @property
-    def control(self):  # type: ignore
-        return next(iter(self._routers))
-
-    def answer(self, table):  # type: ignore
-        *envelope, _ = self.control.recv_multipart()
-        self.control.send_multipart([*envelope, msgpack.packb({"ok": True, **table["status"]()})])
 
 
 def _fixed_part(security: Security | None) -> object:
