@@ -95,6 +95,12 @@ def test_talk_time_by_person_tag_and_speaker(state):
         ("x", 250),
         ("y", 50),
     ]
+    two = reported("--state", state, "--by", "speaker", "--stream", "news", "--limit", 2)
+    assert figures(two, "speaker", "seconds", "turns") == [
+        ("a", 1000, 2),
+        ("b", 300, 1),
+        (None, 300, 3),
+    ]
 
 
 def test_one_persons_turns_are_cut_to_the_period_and_come_with_the_cursor(state):

@@ -31,7 +31,7 @@ def _text(*names: str, metavar: str, help: str) -> Any:
 def report(
     kind: Annotated[
         Literal["talk", "content", "airings", "repeats", "outages"],
-        typer.Argument(help="What to sum up."),
+        typer.Argument(metavar="[KIND]", help="What to sum up."),
     ] = "talk",
     by: Annotated[
         Literal["person", "tag", "speaker"], typer.Option(help="How to divide talk time.")
@@ -56,7 +56,10 @@ def report(
         list[str] | None,
         _text(metavar="KEY", help="Only this person, tag, speaker, clip or kind; repeatable."),
     ] = None,
-    limit: Annotated[int, _text(metavar="N", help="How many repeated clips to list.")] = 20,
+    limit: Annotated[
+        int | None,
+        _text(metavar="N", help="How many repeated clips (20), or speakers a stream (1000)."),
+    ] = None,
     detailed: Annotated[
         bool, typer.Option("--detailed", help="List what is behind each figure.")
     ] = False,
@@ -71,7 +74,7 @@ def report(
     ] = None,
     key: options.Key = None,
 ) -> None:
-    """Who was on and for how long, what aired, and what went wrong. [default: all that is kept]"""
+    """Who was on and for how long, what aired, and what went wrong."""
     from streamdiar.store.reports import ReportError
     from streamdiar.store.reports.combining import combine
     from streamdiar.store.reports.formats import as_csv, as_rttm

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from streamdiar.events import Event, TurnEvent, to_wire
+from streamdiar.events import Event, to_wire
 from streamdiar.service.commands import Command, CommandError, Request
 from streamdiar.service.station import Station
 from streamdiar.store.journal import Cursor, Standing, read_journal
@@ -81,9 +81,7 @@ def timeline(station: Station, request: Timeline) -> dict[str, Any]:
         if standing is None:
             raise CommandError(f"{request.stream}: no such stream in the journal; see `status`")
         spans = reader.timeline(request.stream, request.start_utc, request.end_utc)
-        shown = {span.speaker for span in spans if isinstance(span, TurnEvent)}
-        names = [each for each in reader.identified(standing) if each.speaker in shown]
-    return _described(standing, [*names, *spans])
+        return _described(standing, reader.with_identities(standing, spans))
 
 
 def _described(standing: Standing, events: Iterable[Event]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from streamdiar.service.commands import Command, InvalidRequest, Request
 from streamdiar.service.station import Station
 from streamdiar.store.reports import ReportError
 from streamdiar.store.reports.building import build_report, unnamed_speakers
-from streamdiar.store.reports.questions import Question, Scope
+from streamdiar.store.reports.questions import Question
 
 
 class AskReport(Question, Request):
@@ -30,10 +30,11 @@ def report(station: Station, request: AskReport) -> dict[str, Any]:
 
 
 def unnamed(station: Station, request: Unnamed) -> dict[str, Any]:
-    period = {"start": request.start_utc, "end": request.end_utc}
-    scope = Scope(streams=request.streams, limit=request.limit, **period)
+    question = Question(
+        streams=request.streams, start=request.start_utc, end=request.end_utc, limit=request.limit
+    )
     with _refusing():
-        return {"speakers": unnamed_speakers(station.folder, scope)}
+        return {"speakers": unnamed_speakers(station.folder, question)}
 
 
 @contextmanager

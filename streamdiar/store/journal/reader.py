@@ -1,5 +1,6 @@
 """Reading the journal, from any thread or process, whether or not a daemon is writing it."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from streamdiar.store.journal.schema import FILE_NAME, SCHEMA, Track, millisecon
 from streamdiar.store.journal.spans import Spans
 from streamdiar.store.lock import holder
 
+SNAPSHOT_IDENTITIES = 1000  # of those who may speak next; months leave far more behind
 # How long before a saved engine's position an airing may have begun that it has not been told of.
 _AIRINGS_REACH_SECONDS = 14 * 86_400
 
@@ -64,11 +66,12 @@ class Reader:
         return [Cursor(run, seq) for _, run, seq in sorted(starts)]
 
     def snapshot(self, stream: str, seconds: float = 600) -> list[events.Event]:
-        """Every identity, and whatever is open or reaches into the last `seconds`."""
+        """Whatever is open or reaches into the last `seconds`, and who the speakers are."""
         if not (standing := self.streams(stream).get(stream)):
             return []
         since, _ = self._utc_range(stream, standing.at - seconds, standing.at)
-        return [*self.identified(standing), *self.timeline(stream, since, float("inf"))]
+        spans = self.timeline(stream, since, float("inf"))
+        return self.with_identities(standing, spans, SNAPSHOT_IDENTITIES)
 
     def timeline(
         self, stream: str, start_utc: float, end_utc: float, tracks: Iterable[Track] = Track
@@ -151,12 +154,21 @@ class Reader:
         names = [stream] if stream else self.streams()
         return dict(row for name in names for row in self._execute(query, (name,)))
 
-    def identified(self, standing: Standing) -> list[events.SpeakerIdentified]:
+    def with_identities(
+        self, standing: Standing, spans: list[events.TimedEvent], lately_heard: int = 0
+    ) -> list[events.Event]:
+        """The spans, after the identities of their speakers and of the named ones heard last."""
+        query = """SELECT id, person FROM speakers WHERE person NOT NULL AND id IN (
+            SELECT value FROM json_each(?) UNION SELECT * FROM (
+                SELECT id FROM speakers WHERE stream = ? AND person IS NOT NULL
+                ORDER BY heard_at DESC LIMIT ?))"""
+        shown = json.dumps([*{turn.speaker for turn in _turns(spans)}])
         common = self.spans(standing).common_fields
-        return [
+        names = [
             events.SpeakerIdentified(speaker=speaker, person=person, **common)
-            for speaker, person in self.identities(standing.stream).items()
+            for speaker, person in self._execute(query, (shown, standing.stream, lately_heard))
         ]
+        return [*names, *spans]
 
     def corrections(self, stream: str | None = None, since: float = 0.0) -> list[Correction]:
         return [correction for _, correction in self._corrections(stream, since)]

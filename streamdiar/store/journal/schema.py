@@ -23,6 +23,16 @@ def milliseconds(seconds: float) -> int:
     return round(max(-FOREVER_MS, min(seconds * 1000, FOREVER_MS)))
 
 
+def current_of(speaker: str) -> str:
+    """SQL for the id that a speaker has after every merge. Null means its own."""
+    return f"(SELECT current FROM speakers WHERE speakers.id = {speaker})"
+
+
+def person_of(speaker: str) -> str:
+    current = f"ifnull({current_of(speaker)}, {speaker})"
+    return f"(SELECT person FROM speakers WHERE speakers.id = {current})"
+
+
 def _is_summed(row: str) -> str:
     return f"{row}.track <= {Track.CONTENT} AND {row}.until_ms - {row}.from_ms <= {LONG_MS}"
 
@@ -55,14 +65,17 @@ SCHEMA = (
     ) WITHOUT ROWID""",
     f"CREATE INDEX long_spans ON spans (stream, track, until_ms) WHERE {IS_LONG}",
     # Sums of the short turns and content that begin in each hour, which long reports read instead.
+    # `current` and `person` are kept as in `speakers`, to save a look-up for each row.
     """CREATE TABLE hours (
         stream TEXT, track INTEGER, hour INTEGER, label TEXT,
-        ms INTEGER NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (stream, track, hour, label)
+        ms INTEGER NOT NULL, count INTEGER NOT NULL, current TEXT, person TEXT,
+        PRIMARY KEY (stream, track, hour, label)
     ) WITHOUT ROWID""",
     f"CREATE INDEX speakers_hours ON hours (label) WHERE track = {Track.TURN}",
     f"""CREATE TRIGGER span_added AFTER INSERT ON spans WHEN {_is_summed("new")} BEGIN
         INSERT INTO hours VALUES (
-            new.stream, new.track, new.from_ms / {HOUR_MS}, new.label, new.until_ms - new.from_ms, 1
+            new.stream, new.track, new.from_ms / {HOUR_MS}, new.label,
+            new.until_ms - new.from_ms, 1, {current_of("new.label")}, {person_of("new.label")}
         ) ON CONFLICT DO UPDATE SET ms = ms + excluded.ms, count = count + 1;
     END""",
     f"""CREATE TRIGGER span_removed AFTER DELETE ON spans WHEN {_is_summed("old")} BEGIN
@@ -70,15 +83,15 @@ SCHEMA = (
         WHERE {_ITS_HOUR};
         DELETE FROM hours WHERE {_ITS_HOUR} AND count = 0;
     END""",
-    # Speakers that were merged or identified. A merge leaves `spans` alone, so it costs the same
-    # however many turns it moves, and can be undone. `number` is that of the last event about it.
+    # Speakers that were merged or identified. A merge leaves `spans` alone, so it is quick
+    # and can be undone. `number` is that of the last event about it.
     """CREATE TABLE speakers (
         id TEXT PRIMARY KEY, stream TEXT NOT NULL, merged_into TEXT, current TEXT NOT NULL,
-        person TEXT, at REAL NOT NULL, number INTEGER NOT NULL
+        person TEXT, at REAL NOT NULL, number INTEGER NOT NULL, heard_at REAL NOT NULL
     ) WITHOUT ROWID""",
     "CREATE INDEX speakers_merged ON speakers (current)",
     "CREATE INDEX speakers_changed ON speakers (stream, at)",
-    "CREATE INDEX speakers_named ON speakers (stream, person) WHERE person IS NOT NULL",
+    "CREATE INDEX speakers_named ON speakers (stream, heard_at) WHERE person IS NOT NULL",
     """CREATE TABLE corrections (
         number INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, at REAL NOT NULL,
         utc REAL NOT NULL, after_event INTEGER NOT NULL,

@@ -1,4 +1,4 @@
-"""Finding and summing one stream's spans."""
+"""Finding one stream's spans."""
 
 import json
 import sqlite3
@@ -16,11 +16,11 @@ from streamdiar.store.journal.schema import (
     milliseconds,
 )
 
-_LONG_SPANS = "spans INDEXED BY long_spans"
-_OF_TRACK = "spans.stream = :stream AND spans.track = :track"
+LONG_SPANS = "spans INDEXED BY long_spans"
+OF_TRACK = "spans.stream = :stream AND spans.track = :track"
 _MERGES = f"LEFT JOIN speakers ON spans.track = {Track.TURN} AND speakers.id = spans.label"
 # An open span lasts to the stream's position; an alarm while it is watched, even if no audio comes.
-_UNTIL = f"""CASE WHEN until_ms < {FOREVER_MS} THEN until_ms ELSE max(
+UNTIL = f"""CASE WHEN until_ms < {FOREVER_MS} THEN until_ms ELSE max(
     from_ms + max(0, CAST(round((:at - start) * 1000) AS INTEGER)),
     iif(spans.track = {Track.ALARM} AND label != 'dead_air', :noted, 0)) END"""
 
@@ -43,11 +43,6 @@ class Span(NamedTuple):
         return max(0, min(self.until_ms, until_ms) - max(self.from_ms, from_ms))
 
 
-class Total(NamedTuple):
-    ms: int
-    spans: int
-
-
 class Spans:
     def __init__(self, database: sqlite3.Connection, standing: Standing) -> None:
         self._database = database
@@ -58,59 +53,19 @@ class Spans:
 
     def overlapping(self, track: Track, from_ms: int, until_ms: int) -> list[Span]:
         """In order of start. An open span is taken to reach into any later period."""
-        short = self._short(track, from_ms - LONG_MS, until_ms, from_ms)
+        where = f"""{OF_TRACK} AND from_ms >= :first - {LONG_MS} AND from_ms < :last
+            AND until_ms > :first AND NOT {IS_LONG}"""
+        short = self._select("spans", where, track=track, first=from_ms, last=until_ms)
         return sorted(short + self._long(track, from_ms, until_ms))
-
-    def totals(self, track: Track, from_ms: int, until_ms: int) -> dict[str, Total]:
-        """For each speaker or kind of content, its time in the period, and in how many spans."""
-        # The short spans that begin in these hours lie wholly within the period.
-        first = -(-from_ms // HOUR_MS)
-        last = max(first, (until_ms - LONG_MS) // HOUR_MS)
-        query = """SELECT ifnull(current, label), sum(ms), sum(count) FROM (
-                SELECT label, sum(ms) AS ms, sum(count) AS count FROM hours
-                WHERE stream = ? AND track = ? AND hour >= ? AND hour < ? GROUP BY +label
-            ) LEFT JOIN speakers ON id = label GROUP BY 1"""
-        rows = self._database.execute(query, (self.standing.stream, track, first, last))
-        totals = {label: Total(ms, count) for label, ms, count in rows}
-        for span in (
-            *self._short(track, from_ms - LONG_MS, min(first * HOUR_MS, until_ms), from_ms),
-            *self._short(track, last * HOUR_MS, until_ms, from_ms),
-            *self._long(track, from_ms, until_ms),
-        ):
-            if ms := span.within(from_ms, until_ms):
-                before = totals.get(span.label, Total(0, 0))
-                totals[span.label] = Total(before.ms + ms, before.spans + 1)
-        return totals
-
-    def airings(
-        self,
-        from_ms: int,
-        until_ms: int,
-        full: float,
-        clips: Sequence[str] | None,
-        but: Sequence[str] = (),
-        limit: int = -1,
-    ) -> list[tuple[str, str, int, int, int, int]]:
-        """The clips most aired: each with its longest airing, and how many began in the period,
-        how many of those were full, how many still go on, and their milliseconds."""
-        query = f"""SELECT label, id, count(*), sum("end" NOT NULL AND score >= :full),
-            sum("end" IS NULL), sum({_UNTIL} - from_ms), max({_UNTIL} - from_ms)
-            FROM spans WHERE {_OF_TRACK} AND from_ms >= :first AND from_ms < :last
-            AND (:clips = 'null' OR label IN (SELECT value FROM json_each(:clips)))
-            AND label NOT IN (SELECT value FROM json_each(:but))
-            GROUP BY label ORDER BY 3 DESC, 6 DESC LIMIT :limit"""
-        chosen = {"clips": json.dumps(clips), "but": json.dumps(but), "limit": limit}
-        period = {"track": Track.AIRING, "first": from_ms, "last": until_ms}
-        return [row[:-1] for row in self._run(query, full=full, **chosen, **period)]
 
     def extent(self) -> tuple[int, int]:
         """The period that holds everything of the stream that is kept."""
         now = milliseconds(self.standing.origin_utc + self.standing.at)
         times = [now]
         for track in Track:
-            query = f"""SELECT (SELECT min(from_ms) FROM spans WHERE {_OF_TRACK}),
-                (SELECT max(from_ms) FROM spans WHERE {_OF_TRACK})"""
-            first, last = self._run(query, track=track).fetchone()
+            query = f"""SELECT (SELECT min(from_ms) FROM spans WHERE {OF_TRACK}),
+                (SELECT max(from_ms) FROM spans WHERE {OF_TRACK})"""
+            first, last = self.run(query, track=track).fetchone()
             if first is not None:
                 times += [first, *(s.until_ms for s in self.overlapping(track, last, FOREVER_MS))]
         return max(min(times), milliseconds(self.standing.kept_since_utc)), max(times)
@@ -133,10 +88,10 @@ class Spans:
         found = {
             span
             for label in labels
-            for tables, condition in ((busiest, in_hour), (_LONG_SPANS, IS_LONG))
+            for tables, condition in ((busiest, in_hour), (LONG_SPANS, IS_LONG))
             for span in self._select(
                 tables,
-                f"{_OF_TRACK} AND label = :label AND {condition}",
+                f"{OF_TRACK} AND label = :label AND {condition}",
                 track=Track.TURN,
                 label=label,
                 first=from_ms - LONG_MS,
@@ -150,14 +105,14 @@ class Spans:
         self, clips: Sequence[str], from_ms: int = 0, until_ms: int = FOREVER_MS
     ) -> list[Span]:
         """Those that begin in the period."""
-        where = f"""{_OF_TRACK} AND from_ms >= :first AND from_ms < :last
+        where = f"""{OF_TRACK} AND from_ms >= :first AND from_ms < :last
             AND label IN (SELECT value FROM json_each(:clips))"""
         period = {"track": Track.AIRING, "first": from_ms, "last": until_ms}
         return self._select("spans", where, clips=json.dumps(clips), **period)
 
     def airings_told(self, since: float, from_ms: int) -> list[Span]:
         """Those whose latest event came at or after the position `since`."""
-        where = f"{_OF_TRACK} AND from_ms >= :first AND spans.at >= :since"
+        where = f"{OF_TRACK} AND from_ms >= :first AND spans.at >= :since"
         return self._select("spans", where, track=Track.AIRING, first=from_ms, since=since)
 
     def as_events(self, spans: Iterable[Span]) -> list[events.TimedEvent]:
@@ -187,23 +142,16 @@ class Spans:
         alarm = events.AlarmRaised if span.end is None else events.AlarmCleared
         return alarm(kind=label, **fields)
 
-    def _short(self, track: Track, first_ms: int, last_ms: int, reaching_ms: int) -> list[Span]:
-        where = f"""{_OF_TRACK} AND from_ms >= :first AND from_ms < :last AND until_ms > :reach
-            AND NOT {IS_LONG}"""
-        return self._select(
-            "spans", where, track=track, first=first_ms, last=last_ms, reach=reaching_ms
-        )
-
     def _long(self, track: Track, from_ms: int, until_ms: int) -> list[Span]:
-        where = f"{_OF_TRACK} AND until_ms > :first AND from_ms < :last AND {IS_LONG}"
-        return self._select(_LONG_SPANS, where, track=track, first=from_ms, last=until_ms)
+        where = f"{OF_TRACK} AND until_ms > :first AND from_ms < :last AND {IS_LONG}"
+        return self._select(LONG_SPANS, where, track=track, first=from_ms, last=until_ms)
 
     def _select(self, tables: str, where: str, **parameters: object) -> list[Span]:
-        query = f"""SELECT from_ms, {_UNTIL}, spans.track, spans.id, ifnull(current, label), start,
+        query = f"""SELECT from_ms, {UNTIL}, spans.track, spans.id, ifnull(current, label), start,
             "end", score, first_start, "offset" FROM {tables} {_MERGES} WHERE {where}"""
-        return [*map(Span._make, self._run(query, **parameters))]
+        return [*map(Span._make, self.run(query, **parameters))]
 
-    def _run(self, query: str, **parameters: object) -> sqlite3.Cursor:
+    def run(self, query: str, **parameters: object) -> sqlite3.Cursor:
         standing = self.standing
         noted = milliseconds(standing.noted_utc)
         parameters.update(stream=standing.stream, at=standing.at, noted=noted)

@@ -11,6 +11,9 @@ from streamdiar.store.journal.records import Cursor, Entry
 from streamdiar.store.journal.schema import FOREVER_MS, IS_LONG, Track, milliseconds
 
 _DRIFT_SECONDS = 0.25  # an origin that has moved further is noted anew
+_RELABEL_HOURS = f"""UPDATE hours INDEXED BY speakers_hours
+    SET current = ?1, person = (SELECT person FROM speakers WHERE id = ?1)
+    WHERE track = {Track.TURN} AND label IN (SELECT id FROM speakers WHERE current = ?2)"""
 _END_ALARM = f"""DELETE FROM spans INDEXED BY long_spans WHERE stream = ? AND label = ?
     AND track = {Track.ALARM} AND until_ms = {FOREVER_MS} AND {IS_LONG}"""
 
@@ -95,6 +98,8 @@ class ViewWriter:
         match event:
             case events.TurnEvent():
                 track, label, extras = Track.TURN, event.speaker, (event.confidence, None, None)
+                heard = "UPDATE speakers SET heard_at = ? WHERE id = ? AND person NOT NULL"
+                self._execute(heard, (event.at, label))
             case events.Content():
                 track, label = Track.CONTENT, event.kind
             case events.Repeat():
@@ -129,10 +134,11 @@ class ViewWriter:
                 return
             case events.SpeakerMerged():
                 into, current = event.into, self._reader.current_id(event.into)
-                if current == event.speaker:
+                if (
+                    self._reader.current_id(event.speaker) != event.speaker
+                    or current == event.speaker
+                ):
                     return
-                query = "UPDATE speakers SET current = ? WHERE current = ?"
-                self._execute(query, (current, event.speaker))
             case events.SpeakerIdentified():
                 person, current = event.person, self._reader.current_id(event.speaker)
                 if current != event.speaker:
@@ -140,6 +146,8 @@ class ViewWriter:
             case _:
                 return
         self._execute(
-            "REPLACE INTO speakers VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (event.speaker, event.stream, into, current, person, event.at, self.last_number),
+            "REPLACE INTO speakers VALUES (?1, ?2, ?3, ?1, ?4, ?5, ?6, ?5)",
+            (event.speaker, event.stream, into, person, event.at, self.last_number),
         )
+        self._execute(_RELABEL_HOURS, (current, event.speaker))
+        self._execute("UPDATE speakers SET current = ? WHERE current = ?", (current, event.speaker))

@@ -1,13 +1,14 @@
 """One stream's part of a report."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import get_args
 
 from streamdiar.events import ContentKind
 from streamdiar.store.journal import Reader, Standing
 from streamdiar.store.journal.schema import Track, milliseconds
-from streamdiar.store.journal.spans import Span, Total
+from streamdiar.store.journal.spans import Span
+from streamdiar.store.journal.sums import Aired, Sums, Total
 from streamdiar.store.people import Person
 from streamdiar.store.reports import Row
 from streamdiar.store.reports.questions import Question
@@ -25,83 +26,73 @@ class Airtime:
         people: Mapping[str, Person],
         clips: Mapping[str, str],
     ) -> None:
-        self._reader, self._standing, self._spans = reader, standing, reader.spans(standing)
-        self._question, self._clips, self._stream = question, clips, standing.stream
+        self._reader, self._standing, self._stream = reader, standing, standing.stream
+        self._question, self._people, self._clips = question, people, clips
         kept_since = milliseconds(standing.kept_since_utc)
         self._cut_short = period[0] < kept_since
         self._period = min(max(period[0], kept_since), period[1]), period[1]
-        identities = reader.identities(standing.stream).items()
-        # A key that nobody has is that of someone who was forgotten.
-        self.named = {speaker: people[key] for speaker, key in identities if key in people}
-
-    @cached_property
-    def talk(self) -> dict[str, Total]:
-        return self._spans.totals(Track.TURN, *self._period)
-
-    @cached_property
-    def _content(self) -> dict[str, Total]:
-        return self._spans.totals(Track.CONTENT, *self._period)
+        self._spans = reader.spans(standing)
+        self._sums = Sums(self._spans, *self._period)
 
     def coverage(self) -> Row:
-        talk = _sum(self.talk.values())
-        named = _sum(self.talk[speaker] for speaker in self.named.keys() & self.talk.keys())
         return {
             "stream": self._stream,
             "run": self._standing.run,
             "seq": self._standing.seq,
             "removed_before_utc": self._standing.kept_since_utc if self._cut_short else None,
             # Every instant that was analysed has one kind of content.
-            "analysed_seconds": _sum(self._content.values()).ms / 1000,
-            "talk_seconds": talk.ms / 1000,
-            "unnamed_seconds": (talk.ms - named.ms) / 1000,
+            "analysed_seconds": self._sums.total(Track.CONTENT).ms / 1000,
+            "talk_seconds": self._talk.ms / 1000,
+            "unnamed_seconds": self._talk.less(self._named.values()).ms / 1000,
         }
 
     def rows(self) -> Iterator[Row]:
         question, stream = self._question, self._stream
         match question.kind:
             case "talk":
-                yield from self._talk_rows()
+                yield from self._speaker_rows() if question.by == "speaker" else self._people_rows()
             case "content":
-                for kind in get_args(ContentKind):
-                    if question.wants(kind):
-                        seconds = self._content.get(kind, Total(0, 0)).ms / 1000
-                        yield {"stream": stream, "kind": kind, "seconds": seconds}
+                content = self._sums.by_label(Track.CONTENT)
+                for kind in filter(question.wants, get_args(ContentKind)):
+                    seconds = content.get(kind, Total()).ms / 1000
+                    yield {"stream": stream, "kind": kind, "seconds": seconds}
             case "airings":
-                keys = [key for key in self._clips if question.wants(key)]
-                for clip, _, *figures in self._spans.airings(*self._period, FULL_AIRING, keys):
-                    yield airings_row(clip, self._clips[clip], *figures)
+                for aired in self._sums.by_clip(
+                    FULL_AIRING, [*filter(question.wants, self._clips)]
+                ):
+                    yield airings_row(aired, self._clips[aired.clip])
             case "repeats":
-                found = self._spans.airings(
-                    *self._period,
-                    FULL_AIRING,
-                    question.only or None,
-                    [*self._clips],
-                    question.limit,
-                )
-                for clip, longest, count, _, _, ms in found:
-                    aired = {"airings": count, "seconds": ms / 1000, "longest": longest}
-                    yield {"stream": stream, "clip": clip, **aired}
+                only = question.only or None
+                for aired in self._sums.by_clip(FULL_AIRING, only, self._clips, question.most_rows):
+                    figures = {"airings": aired.airings, "seconds": aired.ms / 1000}
+                    yield {
+                        "stream": stream,
+                        "clip": aired.clip,
+                        **figures,
+                        "longest": aired.longest,
+                    }
             case "outages":
                 for kind, span in self._outages():
                     seconds = span.within(*self._period) / 1000
                     yield {"stream": stream, "kind": kind, "count": 1, "seconds": seconds}
 
     def count(self, rows: Sequence[Row]) -> int:
-        """How many details there are, without fetching them."""
+        """How many details there are at most, without fetching them."""
         match self._question.kind:
-            case "talk":
-                return _sum(self.talk[speaker] for speaker in self._chosen_speakers()).spans
+            case "talk" if not self._question.only:
+                return self._talk.spans
             case "content":
-                return _sum(self._content.values()).spans
-            case "airings":
-                return sum(row["airings"] for row in self.rows())
-        return sum(row.get("airings", 0) for row in rows if row["stream"] == self._stream)
+                return self._sums.total(Track.CONTENT).spans
+            case "repeats":
+                return sum(row["airings"] for row in rows if row["stream"] == self._stream)
+        return sum(row.get("turns") or row.get("airings") or 1 for row in self.rows())
 
     def details(self, rows: Sequence[Row]) -> Iterator[Row]:
+        """Those behind the whole report's `rows`."""
         match self._question.kind:
             case "talk":
                 for span in self._turns():
-                    person = self.named.get(span.label)
+                    person = self._person(span.label)
                     tags = [*person.tags] if person else []
                     yield self._detail(span, speaker=span.label, **_who(person), tags=tags)
             case "content":
@@ -111,56 +102,77 @@ class Airtime:
             case "airings" | "repeats":
                 for span in self._spans.airings_of([row["clip"] for row in rows], *self._period):
                     status = "full" if span.score >= FULL_AIRING else "partial"
-                    about = {"matched": span.score, "offset": span.offset}
                     status = "on_air" if span.end is None else status
+                    about = {"matched": span.score, "offset": span.offset}
                     yield self._detail(span, clip=span.label, status=status, **about)
             case "outages":
                 yield from (self._detail(span, kind=kind) for kind, span in self._outages())
 
-    def introduce(self, speaker: str) -> Row:
-        turns = self._spans.spoken_by(self._reader.family(speaker), *self._period, hours=2)
-        turns = turns or self._spans.spoken_by(self._reader.family(speaker), *self._period)
+    def unnamed(self) -> Iterator[Row]:
+        totals = self._sums.by_label(Track.TURN, None, self._people, self._question.most_rows)
+        for speaker, total in totals.items():
+            yield {"speaker": speaker, "stream": self._stream, **_figures(total)}
+
+    def long_turn(self, speaker: str) -> Row:
+        family = self._reader.family(speaker)
+        turns = self._spans.spoken_by(family, *self._period, hours=2)
+        turns = turns or self._spans.spoken_by(family, *self._period)
         best = max(turns, key=lambda span: span.until_ms - span.from_ms)
-        sample = {"id": best.id, "start_utc": best.from_ms / 1000, "end_utc": best.until_ms / 1000}
-        figures = _talk(self.talk[speaker])
-        return {"speaker": speaker, "stream": self._stream, **figures, "sample": sample}
+        return {"id": best.id, "start_utc": best.from_ms / 1000, "end_utc": best.until_ms / 1000}
 
-    def _keys(self, speaker: str) -> Sequence[str | None]:
-        """The rows that a speaker counts towards. None is for the unnamed, "" for the untagged."""
-        person = self.named.get(speaker)
-        if self._question.by == "speaker":
-            return [speaker]
-        if person is None:
-            return [None]
-        return [person.key] if self._question.by == "person" else [*{*person.tags}] or [""]
+    @cached_property
+    def _talk(self) -> Total:
+        return self._sums.total(Track.TURN)
 
-    def _chosen_speakers(self) -> Iterable[str]:
-        if not (only := set(self._question.only)):
-            return self.talk
-        return [speaker for speaker in self.talk if not only.isdisjoint(self._keys(speaker))]
+    @cached_property
+    def _named(self) -> dict[str, Total]:
+        """A key that nobody has is that of someone who was forgotten."""
+        return {key: total for key, total in self._sums.by_person().items() if key in self._people}
 
-    def _talk_rows(self) -> Iterator[Row]:
-        by = self._question.by
-        if by == "speaker":
-            for speaker in self._chosen_speakers():
-                who, figures = _who(self.named.get(speaker)), _talk(self.talk[speaker])
-                yield {"stream": self._stream, "speaker": speaker, **who, **figures}
-            return
-        for speaker in sorted(self.named.keys() & self.talk.keys()):
-            for key in self._keys(speaker):
-                if self._question.wants(key):
-                    about = _who(self.named[speaker]) if by == "person" else {"tag": key}
-                    yield {**about, **_talk(self.talk[speaker])}
-        unnamed = _sum(total for speaker, total in self.talk.items() if speaker not in self.named)
+    @cached_property
+    def _identities(self) -> dict[str, str]:
+        return self._reader.identities(self._stream)
+
+    def _person(self, speaker: str) -> Person | None:
+        return self._people.get(self._identities.get(speaker, ""))
+
+    def _headings(self, person: Person) -> list[str]:
+        """The keys of the wanted rows that a person counts towards; "" is for the untagged."""
+        keys = [person.key] if self._question.by == "person" else sorted({*person.tags}) or [""]
+        return [*filter(self._question.wants, keys)]
+
+    def _people_rows(self) -> Iterator[Row]:
+        by_person = self._question.by == "person"
+        for key, total in self._named.items():
+            person = self._people[key]
+            for heading in self._headings(person):
+                yield {**(_who(person) if by_person else {"tag": heading}), **_figures(total)}
+        unnamed = self._talk.less(self._named.values())
         if unnamed.spans and not self._question.only:
-            yield {**(_who(None) if by == "person" else {"tag": None}), **_talk(unnamed)}
+            yield {**(_who(None) if by_person else {"tag": None}), **_figures(unnamed)}
+
+    def _speaker_rows(self) -> Iterator[Row]:
+        """A year has speakers beyond counting, so the least of them share a row."""
+        only, stream = self._question.only, self._stream
+        limit = len(only) or self._question.most_rows
+        totals = self._sums.by_label(Track.TURN, only or None, limit=limit)
+        for speaker, total in totals.items():
+            who = _who(self._person(speaker))
+            yield {"stream": stream, "speaker": speaker, **who, **_figures(total)}
+        if not only and (others := self._talk.less(totals.values())).spans:
+            yield {"stream": stream, "speaker": None, "person": "", "name": "", **_figures(others)}
 
     def _turns(self) -> list[Span]:
-        if self._question.only:
-            labels = [id for each in self._chosen_speakers() for id in self._reader.family(each)]
-            spans = self._spans.spoken_by(labels, *self._period)
-        else:
+        if not (only := self._question.only):
             spans = self._spans.overlapping(Track.TURN, *self._period)
+        else:
+            if self._question.by == "speaker":
+                speakers = [each for each in {*only} if self._reader.current_id(each) == each]
+            else:
+                people = ((each, self._person(each)) for each in self._identities)
+                speakers = [each for each, person in people if person and self._headings(person)]
+            labels = [id for speaker in speakers for id in self._reader.family(speaker)]
+            spans = self._spans.spoken_by(labels, *self._period)
         return [span for span in spans if span.within(*self._period)]
 
     def _outages(self) -> Iterator[tuple[str, Span]]:
@@ -185,20 +197,16 @@ class Airtime:
         }
 
 
-def _sum(totals: Iterable[Total]) -> Total:
-    return Total(*map(sum, zip((0, 0), *totals, strict=True)))
+def airings_row(aired: Aired, kind: str) -> Row:
+    partial = aired.airings - aired.full - aired.on_air
+    counts = {"full": aired.full, "partial": partial, "on_air": aired.on_air}
+    about = {"clip": aired.clip, "kind": kind}
+    return {**about, "airings": aired.airings, **counts, "seconds": aired.ms / 1000}
 
 
 def _who(person: Person | None) -> Row:
     return {"person": person.key, "name": person.name} if person else {"person": None, "name": ""}
 
 
-def _talk(total: Total) -> Row:
+def _figures(total: Total) -> Row:
     return {"seconds": total.ms / 1000, "turns": total.spans}
-
-
-def airings_row(
-    clip: str, kind: str, count: int = 0, full: int = 0, on_air: int = 0, ms: int = 0
-) -> Row:
-    counts = {"airings": count, "full": full, "partial": count - full - on_air, "on_air": on_air}
-    return {"clip": clip, "kind": kind, **counts, "seconds": ms / 1000}

@@ -71,7 +71,7 @@ def _cell(row: Row, column: str, zone: ZoneInfo) -> Cell:
         return local_time(row[f"{column}_utc"], zone)
     value: Cell | list[str] | None = row[column]
     if value is None:
-        return "(unnamed)"
+        return "(others)" if column == "speaker" else "(unnamed)"
     if column == "tag":
         value = value or "(no tag)"
     return ", ".join(value) if isinstance(value, list) else value
