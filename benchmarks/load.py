@@ -1,0 +1,135 @@
+"""Many live streams over loopback HTTP, in real time: start-up, drops, lag, CPU and memory.
+
+    python benchmarks/load.py --streams 200
+    python benchmarks/load.py --streams 50 --profile neural
+    python benchmarks/load.py --streams 12 --profile neural --codec aac --full
+
+Each takes eleven minutes, on a machine that does nothing else. Every stream plays its own part
+of the news, talk and music programmes. `--seconds 0` only measures the start.
+"""
+
+import os
+import socket
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+from common import Yardstick, parser
+from rack import Rack, Verdicts, transmitter
+
+# isort: split
+import numpy as np
+from full_state import fill
+from processes import PATIENCE_SECONDS, free_port
+from recordings import RATE, read, save
+from scipy.signal import resample_poly
+
+from streamdiar.client import Subscriber
+from streamdiar.engine import load_models
+from streamdiar.events import AlarmRaised, Gap, Heartbeat
+from streamdiar.service.config import load_config
+
+STAGGER_SECONDS = 12  # the longest cycle in the engine
+
+
+def programme_audio(yardstick: Yardstick) -> np.ndarray:
+    """Talk, music and news take turns every five minutes, so that any half holds all three."""
+    whole = [read(path) for path in sorted(yardstick.programmes().glob("*-1.wav"), reverse=True)]
+    return np.concatenate([np.array_split(each, 4)[part] for part in range(4) for each in whole])
+
+
+def recording(yardstick: Yardstick, codec: str) -> Path:
+    path = yardstick.work / {"wav": "load.wav", "aac": "load.ts"}[codec]
+    if not path.exists():
+        audio, partial = programme_audio(yardstick), path.with_stem("partial")
+        if codec == "wav":
+            save(partial, audio)
+        else:  # as television sends it
+            wide = resample_poly(audio, 3, 1)
+            save(partial, [wide, 0.8 * wide], 3 * RATE, "aac", bit_rate=128_000)
+        partial.rename(path)
+    return path
+
+
+def watch(rack: Rack, subscriber: Subscriber, seconds: float, verdict: Verdicts) -> None:
+    began, cpu = time.monotonic(), rack.cpu_seconds()
+    own_cpu = {each["name"]: each["cpu_seconds"] for each in rack.status()["streams"]}
+    beats, troubles, count = defaultdict(list), [], 0
+    while time.monotonic() < began + seconds:
+        event = subscriber.receive(1)
+        count += event is not None and not isinstance(event, Heartbeat)
+        if isinstance(event, Heartbeat):
+            beats[event.stream].append((event.lag, time.monotonic() - event.at))
+        elif isinstance(event, Gap | AlarmRaised) and getattr(event, "kind", "") != "dead_air":
+            troubles.append(event)
+    seconds, status = time.monotonic() - began, rack.status()
+    streams, megabytes = status["streams"], rack.megabytes()
+    # A reader that falls behind leaves audio in its socket, where the daemon's `lag` misses it.
+    lags = np.concatenate(
+        [np.maximum(lag, late - late.min()) for lag, late in map(np.transpose, beats.values())]
+    )
+    engines = sum(each["cpu_seconds"] - own_cpu[each["name"]] for each in streams)
+    print(
+        f"{(rack.cpu_seconds() - cpu) / seconds:.2f} cores, {engines / seconds:.2f} of them in "
+        f"engines; {count / seconds:.0f} events a second\n"
+        f"{sum(megabytes):.0f} MB: daemon {megabytes[0]:.0f}, "
+        f"{len(status['workers'])} workers of at most {max(megabytes[1:]):.0f}\n"
+        f"speakers a stream: {np.mean([each['speakers'] for each in streams]):.0f}"
+    )
+    dropped = sum(each["dropped"] for each in streams)
+    verdict(not dropped, f"{dropped:.1f} s of audio dropped in {seconds:.0f} s")
+    verdict(not troubles, f"{len(troubles)} gaps and alarms {troubles[:1] or ''}")
+    verdict(not status["worker_restarts"], f"{status['worker_restarts']} workers replaced")
+    median, most, worst = np.percentile(lags, [50, 99, 100])
+    verdict(
+        worst < 1 and len(beats) == len(streams),
+        f"{len(beats)} streams lag {median:.2f} s (median), {most:.2f} (99%), {worst:.2f} (most)",
+    )
+
+
+def main() -> None:
+    options = parser(__doc__.splitlines()[0])
+    options.add_argument("--streams", type=int, default=200)
+    options.add_argument("--profile", choices=["builtin", "neural"], default="builtin")
+    options.add_argument("--codec", choices=["wav", "aac"], default="wav")
+    options.add_argument("--full", action="store_true", help="begin with 48 h of history")
+    options.add_argument("--seconds", type=float, default=600)
+    arguments, verdict, port = options.parse_args(), Verdicts(), free_port()
+    yardstick = Yardstick(arguments)
+    models = yardstick.models() if arguments.profile == "neural" else None
+    settings = f'profile = "{arguments.profile}"' + (f'\nmodels = "{models}"' if models else "")
+    sources = {f"station-{n}": f"http://127.0.0.1:{port}/{n}" for n in range(arguments.streams)}
+    path = recording(yardstick, arguments.codec)
+    with (
+        tempfile.TemporaryDirectory(dir=arguments.work) as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        transmitter(path, port, len(sources), STAGGER_SECONDS),
+    ):
+        rack = Rack(Path(folder).resolve(), sources, settings)
+        if arguments.full:
+            audio = programme_audio(yardstick)
+            fill(rack.state, list(sources), load_models(arguments.profile, models), audio)
+        hours = load_config(rack.config, {}).stream_settings().effective_horizon_hours
+        print(f"history: {hours:.3g} h a stream, {'full' if arguments.full else 'empty'} at first")
+        systemd.bind(f"{folder}/notify")
+        systemd.settimeout(PATIENCE_SECONDS)
+        began = time.monotonic()
+        with rack.running(env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"}):
+            while b"READY=1" not in systemd.recv(4096):
+                pass
+            ready = time.monotonic() - began
+            verdict(ready <= (15 if arguments.full else 2), f"ready in {ready:.1f} s")
+            if arguments.seconds:
+                time.sleep(STAGGER_SECONDS + 5)
+                with closing(Subscriber(rack.events, history=False, view_seconds=None)) as events:
+                    watch(rack, events, arguments.seconds, verdict)
+            began = time.monotonic()
+        verdict(not rack.daemon.returncode, f"stopped in {time.monotonic() - began:.1f} s")
+        print("The log ends:", *rack.log.read_text().splitlines()[-5:], sep="\n")
+    verdict.exit()
+
+
+if __name__ == "__main__":
+    main()
