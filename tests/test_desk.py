@@ -42,12 +42,12 @@ class Studio:
             assert self.daemon.returncode == 0
         assert_sound(self.events())
 
-    def play(self, samples):
+    def play(self, samples, pause=4):
         """Air these and a pause, wait until they are analysed, and return where they lie."""
         span = (self.now, self.now + len(samples) / RATE)
-        self.daemon.stdin.buffer.write(to_pcm(np.pad(samples, (0, 4 * RATE))))
+        self.daemon.stdin.buffer.write(to_pcm(np.pad(samples, (0, pause * RATE))))
         self.daemon.stdin.flush()
-        self.now = span[1] + 4
+        self.now = span[1] + pause
         self.site.hear("heartbeat", lambda beat: beat.at > self.now - 1)
         return span
 
@@ -148,20 +148,22 @@ def test_what_was_heard_is_registered_with_its_audio_if_there_is_any(studio, cor
 
     def recorded():
         try:
-            return read_range(desk.state, "news", studio.now - 5, studio.now - 4)[-1]
+            return len(read_range(desk.state, "news", studio.now - 6, studio.now - 5))
         except RecordingError:
             return False
 
     with studio.on_air(record):
         studio.play(jingle)
         guest = studio.speak(GUEST, 0, 10)
-        studio.play(jingle)
-        wait_for(lambda: not record or recorded())
+        studio.play(jingle[: 7 * RATE], pause=0)
         heard = airings()[0].clip
+        assert "end is not known yet" in desk.refuses("clips", "add", "sting", "--heard", heard)
+        studio.play(jingle[7 * RATE :], pause=8)
+        wait_for(lambda: not record or recorded())
         assert desk.do("clips", "add", "sting", "--heard", heard).stdout == "added sting\n"
         assert "no such clip was heard" in desk.refuses("clips", "add", "x", "--heard", "nothing")
         desk.do("people", "name", studio.speaker(guest), "p1")
-        start, _ = studio.play(jingle)
+        start, _ = studio.play(jingle, pause=8)
         assert [(each.clip, each.matched > 0.9) for each in airings()] == [("sting", True)] * 3
         assert airings()[-1].start == pytest.approx(start, abs=0.4)
         with reading(desk.state / FILE_NAME, SCHEMA) as clips, reading_people(desk.state) as people:

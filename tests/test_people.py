@@ -19,7 +19,7 @@ from streamdiar.service.commands.people import enrol_again
 from streamdiar.service.station import StoppedStation
 from streamdiar.store.enrolment import load_people
 from streamdiar.store.journal import read_journal
-from streamdiar.store.people import FILE_NAME, Person, changing_people, list_people
+from streamdiar.store.people import FILE_NAME, Person, StoredPrint, changing_people, list_people
 
 AWKWARD = "=1+1 \"Bob\" O'Neil'); DROP TABLE people;-- [bold]<b>x</b>\x1b[2J\nsecond line"
 
@@ -86,7 +86,8 @@ def test_adding_again_changes_only_what_is_new(desk, voice):
     desk.do("people", "add", "p", second, "--replace", "--tag", "")
     [row] = desk.rows("people", "list")
     assert (row["tags"], row["samples"], row["seconds"]) == ([], 1, pytest.approx(8, abs=1.5))
-    assert not any(path.stat().st_mode & 0o077 for path in (desk.state, *desk.state.iterdir()))
+    assert len(list(desk.state.rglob("*.pcm"))) == 1
+    assert not any(path.stat().st_mode & 0o077 for path in (desk.state, *desk.state.rglob("*")))
 
 
 def test_doubtful_samples_are_pointed_out(desk, voice):
@@ -174,7 +175,7 @@ def test_forgetting_withdraws_the_name_from_every_stream(desk, monkeypatch):
     assert "p1: no such person" in desk.refuses("people", "forget", "p1")
 
 
-def test_no_copy_of_a_name_outlives_forgetting_however_the_rows_were_moved(desk):
+def test_forgetting_also_removes_what_moved_rows_and_failed_changes_left(desk):
     rng = np.random.default_rng(0)
     with changing_people(desk.state) as tables:
         for number in rng.integers(0, 300, 1500):
@@ -184,6 +185,9 @@ def test_no_copy_of_a_name_outlives_forgetting_however_the_rows_were_moved(desk)
         for key in rng.permutation(keys[1:]):
             if key.endswith(("1", "2", "3", "4", "5")):
                 tables.drop_person(key)
+    with pytest.raises(KeyboardInterrupt), changing_people(desk.state) as tables:
+        tables.put_sample(b"<name 0>", StoredPrint("k0", "cut short", "model", 0, None))
+        raise KeyboardInterrupt
     execute(StoppedStation(desk.state, "auto", None), "people.forget", {"key": "k0", "who": "me"})
     names = {key: f"<name {key[1:]}>".encode() for key in keys}
     assert set(desk.holding(names)) == set(list_people(desk.state))

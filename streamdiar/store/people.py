@@ -1,21 +1,24 @@
 """People in the state folder: their names and tags, samples of their speech, and voiceprints."""
 
 import json
+import os
+import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from streamdiar.store.database import connect, explained, reading, writing
 
 FILE_NAME = "people.sqlite3"
+AUDIO_FOLDER = "samples"  # apart from the database, which forgetting must write anew
 SCHEMA = (
     "CREATE TABLE people (key TEXT PRIMARY KEY, name TEXT NOT NULL, tags TEXT NOT NULL)",
-    # The source is the hash of a recording, or the id of a speaker who was heard. `pcm` is 16 kHz
-    # mono, 16 bits, little-endian; a speaker on a stream that is not recorded leaves none.
+    # The source is the hash of a recording, or the id of a speaker who was heard. `audio` names a
+    # file of PCM; a speaker on a stream that is not recorded leaves none.
     """CREATE TABLE samples (
-        person TEXT NOT NULL REFERENCES people, source TEXT NOT NULL, pcm BLOB,
+        person TEXT NOT NULL REFERENCES people, source TEXT NOT NULL, audio TEXT,
         PRIMARY KEY (person, source)
     )""",
     # The voiceprint is null where a model heard no speech, so that it need not listen again.
@@ -48,8 +51,10 @@ class StoredPrint:
 class PeopleTables:
     """The store, within one transaction."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: sqlite3.Connection, state: Path) -> None:
         self._run = database.execute
+        self._folder = state / AUDIO_FOLDER
+        self.dropped: list[Path] = []  # to be deleted once the transaction is committed
 
     def everyone(self) -> dict[str, Person]:
         return {row[0]: _person(*row) for row in self._run("SELECT * FROM people ORDER BY key")}
@@ -73,14 +78,19 @@ class PeopleTables:
 
     def unheard_by(self, model: str) -> list[tuple[str, str]]:
         """The person and source of each sample that this model has yet to hear."""
-        query = """SELECT person, source FROM samples WHERE typeof(pcm) = 'blob'
+        query = """SELECT person, source FROM samples WHERE audio IS NOT NULL
             EXCEPT SELECT person, source FROM voiceprints WHERE model = ?"""
         return self._run(query, (model,)).fetchall()
 
     def audio(self, person: str, source: str) -> bytes | None:
-        query = "SELECT pcm FROM samples WHERE person = ? AND source = ?"
-        row = self._run(query, (person, source)).fetchone()
-        return row[0] if row else None
+        with suppress(FileNotFoundError):
+            for file in self._audio_files(person, source):
+                return file.read_bytes()
+        return None
+
+    def _audio_files(self, person: str, source: str) -> list[Path]:
+        query = "SELECT audio FROM samples WHERE person = ? AND source = ? AND audio IS NOT NULL"
+        return [self._folder / name for (name,) in self._run(query, (person, source))]
 
     def put_person(self, person: Person) -> None:
         row = (person.key, person.name, json.dumps(person.tags, ensure_ascii=False))
@@ -88,7 +98,16 @@ class PeopleTables:
 
     def put_sample(self, pcm: bytes | None, made: StoredPrint) -> None:
         self.drop_samples(made.person, [made.source])
-        self._run("INSERT INTO samples VALUES (?, ?, ?)", (made.person, made.source, pcm))
+        name = None
+        if pcm is not None:
+            name = f"{secrets.token_hex(8)}.pcm"
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            (self._folder / name).touch(mode=0o600)
+            with (self._folder / name).open("wb") as file:
+                file.write(pcm)
+                file.flush()
+                os.fsync(file.fileno())
+        self._run("INSERT INTO samples VALUES (?, ?, ?)", (made.person, made.source, name))
         self.put_print(made)
 
     def put_print(self, made: StoredPrint) -> None:
@@ -96,6 +115,7 @@ class PeopleTables:
 
     def drop_samples(self, person: str, sources: Iterable[str]) -> None:
         for source in sources:
+            self.dropped += self._audio_files(person, source)
             self._run("DELETE FROM samples WHERE person = ? AND source = ?", (person, source))
             self._run("DELETE FROM voiceprints WHERE person = ? AND source = ?", (person, source))
 
@@ -117,13 +137,16 @@ def reading_people(state: Path) -> Iterator[PeopleTables]:
     ):
         if database is None:
             blank.executescript(";".join(SCHEMA))
-        yield PeopleTables(database or blank)
+        yield PeopleTables(database or blank, state)
 
 
 @contextmanager
 def changing_people(state: Path) -> Iterator[PeopleTables]:
     with writing(state / FILE_NAME, SCHEMA) as database:
-        yield PeopleTables(database)
+        yield (tables := PeopleTables(database, state))
+    with explained(state / AUDIO_FOLDER):
+        for file in tables.dropped:
+            file.unlink(missing_ok=True)
 
 
 def list_people(state: Path) -> dict[str, Person]:
@@ -133,7 +156,13 @@ def list_people(state: Path) -> dict[str, Person]:
 
 
 def scrub_people(state: Path) -> None:
-    """Write the file anew. SQLite blanks a deleted row, but not copies left when it was moved."""
+    """Remove what is left of deleted rows and of changes that failed."""
     if (path := state / FILE_NAME).exists():
         with explained(path), closing(connect(path)) as database:
+            # SQLite blanks a deleted row, but not the copies left wherever it was moved from.
             database.execute("VACUUM")
+        with writing(path, SCHEMA) as database:
+            used = {name for (name,) in database.execute("SELECT audio FROM samples")}
+            for file in (state / AUDIO_FOLDER).glob("*.pcm"):
+                if file.name not in used:
+                    file.unlink()

@@ -60,6 +60,8 @@ def _as_heard(station: Station, heard: str, key: str, kind: str) -> tuple[Clip, 
         airings = journal.airings_of(heard)
     if not airings:
         raise ClipError(f"{heard}: no such clip was heard; `streamdiar report repeats` shows ids")
+    if len(airings) <= 2 and any(airing.end is None for airing in airings):
+        raise ClipError(f"{heard}: its end is not known yet; register it once this airing is over")
     airings.sort(key=lambda airing: (-airing.matched, -airing.start))
     for airing in airings[:AIRINGS_TRIED]:
         if airing.end is not None and airing.matched > 0.95 * airings[0].matched:

@@ -78,7 +78,7 @@ def enrol_again(station: Station) -> None:
         models = models_of(station)
         unheard = tables.unheard_by(models.naming_model)
     if unheard:
-        log.info("the voiceprint model has changed: enrolling %d samples again", len(unheard))
+        log.info("enrolling people again for this voiceprint model; samples: %d", len(unheard))
     announced = time.monotonic()
     for sample in unheard:
         renew_print(station.folder, *sample, models)
