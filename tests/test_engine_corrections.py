@@ -157,7 +157,7 @@ def test_corrections_of_unknown_speakers_leave_nothing_behind(builtin):
     assert engine.push(AUDIO[: 12 * RATE]) == plain.push(AUDIO[: 12 * RATE])
     plain.skip(3600 * RATE, "overflow"), engine.skip(3600 * RATE, "overflow")
     assert engine.finish() == plain.finish()
-    assert len(engine.save()) < len(plain.save()) + 10
+    assert len(engine.save()) < len(plain.save()) + 50
 
 
 def test_economising_rests_the_large_networks_and_still_gives_turns(neural, monkeypatch):

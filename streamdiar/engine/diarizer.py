@@ -179,10 +179,8 @@ class Diarizer:
     def _set_people(self, people: People) -> list[events.Event]:
         if people.model != self._models.naming_model:
             raise ValueError("these people's voiceprints are for another model: enrol them again")
-        state, self._people = self._state, people
-        names = state.turns.names.review_all(
-            state.turns.clusterer, people, state.voiceprint_digests
-        )
+        state, self._people = self._state, people if people.keys else None
+        names = state.turns.recognise(state.turns.recogniser(people, self._models), everyone=True)
         return state.announcer.identities(names, state.position)
 
     def _settle(self) -> list[events.Event]:
@@ -254,9 +252,10 @@ class Diarizer:
         turns, announcer = state.turns, state.announcer
         resting = state.economising or state.repeats.echo is not None
         turns.hear(state.hearing, self._models, moment, resting)
-        merges, names = turns.review(state.votes, state.content, tuning, moment)
-        if self._people:
-            names |= turns.names.review(turns.clusterer, self._people, state.voiceprint_digests)
+        recogniser = turns.recogniser(self._people, self._models) if self._people else None
+        merges, names = turns.review(state.votes, state.content, tuning, moment, recogniser)
+        if recogniser:
+            names |= turns.recognise(recogniser)
         return [
             *(announcer.merge(speaker, into, moment.now) for speaker, into in merges),
             *announcer.turns(turns.publish(state.votes, tuning, moment), moment.now),

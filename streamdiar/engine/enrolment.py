@@ -1,16 +1,24 @@
 """Makes a voiceprint from a recording, by listening to it as to a stream."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy import fft
 
+from streamdiar.acoustics.features import usable
+from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.engine.diarizer import Diarizer
+from streamdiar.engine.saved import SavedSpeakers
+from streamdiar.engine.settings import EngineSettings
 from streamdiar.speakers.evidence import SECONDS
 from streamdiar.speakers.finder import Models
-from streamdiar.speakers.people import Voiceprint
+from streamdiar.speakers.people import Voiceprint, unlike
 
 LEAST_SPEECH_SECONDS = 5
 ADVISED_SPEECH_SECONDS = 15
+STRAY_SECONDS = 2
+TELEPHONE_HZ = 300, 3400
 
 
 @dataclass(frozen=True)
@@ -23,16 +31,37 @@ class Sample:
 
     @property
     def several_voices(self) -> bool:
-        return self.other_voices_seconds > 2
+        return self.other_voices_seconds > STRAY_SECONDS
 
 
 def enrol(samples: ArrayLike, models: Models) -> Sample:
-    engine = Diarizer(models)
+    """Take one recording, as 16 kHz mono floats. Its pauses and music are passed over."""
+    sample = _listen(samples, models)
+    if (voice := sample.voiceprint) and voice.narrow <= 0.5:
+        filtered = _listen(_by_telephone(usable(np.asarray(samples))), models).voiceprint
+        if filtered and not unlike(filtered, [voice]):
+            return replace(sample, voiceprint=replace(voice, filtered=filtered.vector))
+    return sample
+
+
+def _listen(samples: ArrayLike, models: Models) -> Sample:
+    engine = Diarizer(models, EngineSettings(repeat_horizon_hours=0.5))
     engine.push(samples)
     engine.finish()
-    roster = engine._state.turns.clusterer.roster
-    if not roster.ids:
+    records, digests = SavedSpeakers.load(engine.save_speakers()).records, models.voiceprint_digests
+    voices = [(each, voice) for each in records if (voice := Voiceprint.of(each, digests))]
+    if not voices:
         return Sample(None, 0, 0)
-    seconds = roster.total[:, SECONDS]
-    voiceprint = Voiceprint.of(roster.total[seconds.argmax()], models.voiceprint_digests)
-    return Sample(voiceprint, float(seconds.max()), float(seconds.sum() - seconds.max()))
+    # The clusterer may part one voice in two rooms, which is just what a voiceprint should span.
+    main = max(voices, key=lambda each: each[0][SECONDS])[1]
+    own = np.sum([record for record, voice in voices if not unlike(voice, [main])], axis=0)
+    seconds = float(own[SECONDS])
+    others = max(0.0, float(records[:, SECONDS].sum()) - seconds)
+    return Sample(Voiceprint.of(own, digests), seconds, others)
+
+
+def _by_telephone(samples: Floats) -> Floats:
+    size = fft.next_fast_len(len(samples), real=True)
+    hertz, (low, high) = fft.rfftfreq(size, 1 / SAMPLE_RATE) + 1, TELEPHONE_HZ
+    gain = 1 / np.sqrt((1 + (low / hertz) ** 12) * (1 + (hertz / high) ** 20))
+    return np.asarray(fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)], np.float32)

@@ -12,10 +12,13 @@ from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.finder import Models, PieceFinder
 from streamdiar.speakers.names import Names
+from streamdiar.speakers.people import People
+from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
 
 SECOND_VOICE_REACH = 20 * SAMPLE_RATE
+NAMED_VOICE_REACH = SAMPLE_RATE  # from further off it is too much of a guess to bear a name
 MOST_MUSIC_SHARE = 0.7
 
 
@@ -25,6 +28,7 @@ class TurnTrack:
     clusterer: Clusterer = field(default_factory=Clusterer)
     timeline: Timeline = field(default_factory=Timeline)
     names: Names = field(default_factory=Names)
+    recognition: Recognition = field(default_factory=Recognition)
     heard: list[Span] = field(default_factory=list)  # final pieces before any vote, to the horizon
     final_before: int = 0
     reviewed_at: int = 0
@@ -43,6 +47,10 @@ class TurnTrack:
         def in_doubt(piece: Piece) -> bool:
             return not clusterer.is_sure(sample(piece.start), sample(piece.end), tuning)
 
+        def promising(piece: Piece) -> bool:
+            start, end = sample(piece.start), sample(piece.end)
+            return any(start <= middle < end for middle in self.recognition.promising)
+
         def member(piece: Piece) -> Member:
             overlaps = [[sample(start), sample(end)] for start, end in piece.overlaps]
             return Member(
@@ -50,7 +58,9 @@ class TurnTrack:
             )
 
         before = self._outline()
-        closed, unsettled = self.finder.advance(hearing, models, in_doubt, resting, moment.closing)
+        closed, unsettled = self.finder.advance(
+            hearing, models, in_doubt, promising, resting, moment.closing
+        )
         clusterer.label([*map(member, closed)], [*map(member, unsettled)], tuning)
         pause_began = max(
             moment.origin + 1, sample(hearing.horizon) - tuning.bridge_seconds * SAMPLE_RATE
@@ -72,7 +82,12 @@ class TurnTrack:
         return self.going_on, ends, [(each.start, each.speaker, each.overlaps) for each in guesses]
 
     def review(
-        self, votes: Votes, content: ContentTrack, tuning: Tuning, moment: Moment
+        self,
+        votes: Votes,
+        content: ContentTrack,
+        tuning: Tuning,
+        moment: Moment,
+        recogniser: Recogniser | None,
     ) -> tuple[list[tuple[int, int]], dict[int, str | None]]:
         """Now and then, drop what proved to be music and regroup the rest.
 
@@ -97,7 +112,9 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        merges = clusterer.regroup(tuning, self.names.persons)
+        merges = clusterer.regroup(
+            tuning, recogniser.identities() if recogniser else self.names.persons
+        )
         heirs: dict[int, str | None] = {}
         for speaker, into in merges:
             self.relabel(speaker, into)
@@ -105,7 +122,20 @@ class TurnTrack:
                 heirs[into] = self.names.persons[into]
         return merges, heirs
 
+    def recognise(self, recogniser: Recogniser, everyone: bool = False) -> dict[int, str | None]:
+        """Name the speakers with news, or `everyone`. Return the names that have changed."""
+        members = self.clusterer.recent + self.clusterer.guesses
+        before = [*map(self.recognition.label, members)]
+        names = (recogniser.judge_all() if everyone else {}) | recogniser.judge_news()
+        self.unpublished |= before != [*map(self.recognition.label, members)]
+        return names
+
+    def recogniser(self, people: People, models: Models) -> Recogniser:
+        digests = models.voiceprint_digests
+        return Recogniser(self.recognition, self.names, self.clusterer, people, digests)
+
     def relabel(self, speaker: int, into: int) -> None:
+        self.recognition.relabel(speaker, into)
         self.timeline.relabel(speaker, into)
         for span in self.heard:
             if span.label == speaker:
@@ -133,7 +163,8 @@ class TurnTrack:
             return []
         self.unpublished = False
         members = self.clusterer.recent + self.clusterer.guesses
-        heard = [Span(each.start, each.end, each.speaker, each.confidence) for each in members]
+        label = self.recognition.label
+        heard = [Span(each.start, each.end, label(each), each.confidence) for each in members]
         shown = list(heard)
         for index, span in enumerate(heard if votes.current else []):
             if lags := votes.lags(span.start, span.end):
@@ -141,11 +172,12 @@ class TurnTrack:
                 shown[index] = Span(span.start, span.end, winner, span.confidence)
         if shown and self.going_on:
             shown[-1].open = True
+        self.recognition.part_for_good(self.clusterer, moment.final_before)
         count = len(self.clusterer.settle(moment.final_before))
         final, revisable = shown[:count], shown[count:]
         for index, member in enumerate(members):
             for start, end in member.overlaps:
-                second = _second_voice(start, end, shown[index].label, shown)
+                second = _second_voice(start, end, shown[index].label, shown, self.names)
                 (final if index < count else revisable).extend(second)
         self.heard += heard[:count]
         del self.heard[: bisect_left(self.heard, moment.oldest, key=END)]
@@ -155,11 +187,16 @@ class TurnTrack:
         return self.timeline.update(final, revisable, frontier, bridge)
 
 
-def _second_voice(start: int, end: int, first_voice: int, spans: list[Span]) -> list[Span]:
+def _second_voice(
+    start: int, end: int, first_voice: int, spans: list[Span], names: Names
+) -> list[Span]:
     """Whoever talks over a speaker is most often the one who spoke just before, or speaks next."""
     near = within(spans, start - SECOND_VOICE_REACH, end + SECOND_VOICE_REACH)
     others = [span for span in near if span.label != first_voice]
     if not others:
         return []
     nearest = min(others, key=lambda span: max(span.start - end, start - span.end))
+    distance = max(nearest.start - end, start - nearest.end)
+    if names.persons.get(nearest.label) and distance > NAMED_VOICE_REACH:
+        return []
     return [Span(start, end, nearest.label, nearest.confidence / 2)]

@@ -60,16 +60,18 @@ class PieceFinder:
         hearing: Hearing,
         models: Models,
         in_doubt: Callable[[Piece], bool],
-        echo: bool,
+        promising: Callable[[Piece], bool],
+        resting: bool,
         ending: bool,
     ) -> tuple[list[Piece], list[Piece]]:
         """Return the pieces that have closed, and those still open.
 
-        The neural networks rest during an `echo`: a clean repeat, which its earlier airings label.
+        An open piece is probed once, unless it is `promising`: a little more may give it a name.
+        The neural networks are `resting` under overload, and during a clean repeat.
         """
         tuning, first = models.tuning, self.segmenter.cursor
         if models.neural and self.second_opinion:
-            if echo:
+            if resting:
                 self.second_opinion.pass_over(hearing)
             else:
                 self.second_opinion.consult(hearing, self.suspects, models.neural, tuning, ending)
@@ -83,10 +85,9 @@ class PieceFinder:
         self.suspects = cutter.suspects
         if models.neural:
             for index, piece in enumerate(closed + unsettled):
-                if not echo and in_doubt(piece):
-                    self.prober.probe(
-                        piece, index < len(closed), activity, hearing, models.neural, tuning
-                    )
+                if not resting and in_doubt(piece):
+                    again = index < len(closed) or promising(piece)
+                    self.prober.probe(piece, again, activity, hearing, models.neural, tuning)
                 self.prober.add_to_record(piece)
             self.prober.forget_before(self.segmenter.cursor)
         return closed, unsettled

@@ -1,17 +1,19 @@
 """Enrolled people, and the odds that a voice is one of theirs."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import msgpack
 import numpy as np
 
 from streamdiar.acoustics.hearing import VOICEPRINT_SIZE
 from streamdiar.acoustics.neural import DEEP_VOICEPRINT_SIZE
-from streamdiar.acoustics.units import Floats
+from streamdiar.acoustics.units import Floats, Indices
 from streamdiar.speakers.evidence import DEEP_SECONDS, DEEP_VOICE, NARROW_SECONDS, SECONDS, VOICE
 
 VOICEPRINT_FORMAT = 1
+ALIKE_ODDS = 6.0  # a sample of one would be taken for the other
+UNLIKE_ODDS = -1.0
 
 
 @dataclass(frozen=True)
@@ -20,16 +22,17 @@ class Scale:
 
     columns: slice
     seconds: int
-    slope: float
-    threshold: float  # the cosine of even odds, between very long stretches
-    half_seconds: float  # a voiceprint from this much speech is half noise
-    narrow_shift: float  # added to the threshold when both sides are narrow-band
-    mismatch_relief: float  # taken off it when only one is
+    slope: float  # the odds rise by 1 as strangers who score so high grow e times rarer
+    threshold: float  # the cosine that about one stranger in 100 reaches
+    half_seconds: float  # short speech scores lower, whoever it is
+    telephone_shift: float  # added to the threshold when both sides came by telephone
+    mismatch_relief: float  # taken off it when only one did
+    doubting_odds: float  # below these, a piece of speech does not bear its speaker's name out
 
 
 SCALES = {
-    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.05),
-    DEEP_VOICEPRINT_SIZE: Scale(DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.08),
+    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.02, 2.0),
+    DEEP_VOICEPRINT_SIZE: Scale(DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.07, 0.0),
 }
 
 
@@ -39,32 +42,37 @@ class Voiceprint:
     seconds: float
     narrow: float  # the share of that speech that came by telephone
     vector: Floats  # of length 1
+    filtered: Floats | None = None  # the same speech, passed through a telephone's band
 
     @classmethod
     def of(cls, record: Floats, digests: Sequence[str]) -> "Voiceprint | None":
-        """By the best of a profile's networks; None if that has not heard the voice."""
-        scale = SCALES[DEEP_VOICEPRINT_SIZE if len(digests) > 1 else VOICEPRINT_SIZE]
+        """By the last of a profile's networks; None if that has not heard the voice."""
+        scale = scale_of(digests)
         vector, seconds = record[scale.columns], float(record[scale.seconds])
-        if seconds <= 0 or not vector.any():
+        if seconds < 0.1 or record[SECONDS] <= 0 or not vector.any():
             return None
         narrow = float(record[NARROW_SECONDS] / record[SECONDS])
-        return cls(digests[-1], seconds, narrow, vector / np.linalg.norm(vector))
+        return cls(digests[-1], seconds, narrow, _unit(vector))
 
     def to_bytes(self) -> bytes:
-        vector = self.vector.astype("<f4").tobytes()
-        return bytes(
-            msgpack.packb([VOICEPRINT_FORMAT, self.model, self.seconds, self.narrow, vector])
-        )
+        vectors = [v.astype("<f4").tobytes() for v in (self.vector, self.filtered) if v is not None]
+        fields = [VOICEPRINT_FORMAT, self.model, self.seconds, self.narrow, *vectors]
+        return bytes(msgpack.packb(fields))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Voiceprint":
         """Raise ValueError if these are not the bytes of one."""
         match msgpack.unpackb(data):
-            case [int(form), str(model), float(seconds), float(narrow), bytes(vector)] if (
+            case [form, str(model), float(seconds), float(narrow), bytes(vector), *more] if (
                 form == VOICEPRINT_FORMAT and len(vector) / 4 in SCALES
             ):
-                return cls(model, seconds, narrow, np.frombuffer(vector, "<f4"))
+                filtered = np.frombuffer(more[0], "<f4") if more else None
+                return cls(model, seconds, narrow, np.frombuffer(vector, "<f4"), filtered)
         raise ValueError(f"not a voiceprint in format {VOICEPRINT_FORMAT}")
+
+
+def scale_of(digests: Sequence[str]) -> Scale:
+    return SCALES[DEEP_VOICEPRINT_SIZE if len(digests) > 1 else VOICEPRINT_SIZE]
 
 
 class People:
@@ -78,54 +86,97 @@ class People:
             if (usable := [each for each in prints if each.model == model])
         }
         self.keys = list(self._prints)
-        # Each person has a row for the studio and a row for the telephone, if heard there.
-        rows = [
-            (owner, _pooled(band))
-            for owner, prints in enumerate(self._prints.values())
-            for narrow in (False, True)
-            if (band := [each for each in prints if (each.narrow > 0.5) == narrow])
-        ]
-        self._firsts = np.unique([owner for owner, _ in rows], return_index=True)[1]
-        self._vectors = np.array([row.vector for _, row in rows], np.float32)
-        self._seconds = np.array([row.seconds for _, row in rows], np.float32)
-        self._narrow = np.array([row.narrow for _, row in rows], np.float32)
+        rows: list[Voiceprint] = []
+        self._rows: dict[str, slice] = {}
+        for key, prints in self._prints.items():
+            first = len(rows)
+            rows += _by_band(prints)
+            self._rows[key] = slice(first, len(rows))
+        self._firsts = np.array([each.start for each in self._rows.values()], np.intp)
+        self._vectors = np.array([each.vector for each in rows], np.float32)
+        self._seconds = np.array([each.seconds for each in rows], np.float32)
+        self._narrow = np.array([each.narrow for each in rows], np.float32)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._rows
 
     def odds(self, voice: Voiceprint) -> Floats:
-        """For each of `keys`, the log-odds that the voice is that person and not a stranger."""
-        odds = _odds(voice, self._vectors, self._seconds, self._narrow)
-        return np.maximum.reduceat(odds, self._firsts)
+        """For each of `keys`, the log-odds that the voice is that person's and not a stranger's."""
+        return np.maximum.reduceat(self._odds(voice, slice(None)), self._firsts)
+
+    def odds_of(self, key: str, voice: Voiceprint) -> float:
+        return float(self._odds(voice, self._rows[key]).max())
+
+    def best_odds(self, keys: Collection[str], records: Floats) -> Floats:
+        """For each of many records, its `odds_of` the likeliest of a few people."""
+        scale = SCALES[self._vectors.shape[1]]
+        vectors = records[:, scale.columns]
+        vectors = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-20)[:, None]
+        narrow = records[:, [NARROW_SECONDS]] / (records[:, [SECONDS]] + 1e-9)
+        rows = np.r_[tuple(self._rows[key] for key in keys)]
+        odds: Floats = self._odds_of_rows(vectors, records[:, [scale.seconds]], narrow, rows).max(1)
+        return odds
 
     def alike(self, key: str) -> list[str]:
         """The others who sound so like this person that neither may get named."""
-        prints = self._prints.get(key, [])
-        near = {self.keys[i] for each in prints for i in np.flatnonzero(self.odds(each) > 4)}
-        return sorted(near - {key})
+        near = [self.odds(each) > ALIKE_ODDS for each in self._prints.get(key, [])]
+        return sorted({self.keys[row] for each in near for row in np.flatnonzero(each)} - {key})
 
     def at_odds(self, key: str) -> bool:
         """Whether one of a person's samples seems to be of another voice than the rest."""
         prints = self._prints.get(key, [])
-        return len(prints) > 1 and any(
-            People({key: prints[:n] + prints[n + 1 :]}, self.model).odds(each)[0] < -4
-            for n, each in enumerate(prints)
-        )
+        rests = [[*prints[:n], *prints[n + 1 :]] for n in range(len(prints))]
+        return any(rest and unlike(each, rest) for each, rest in zip(prints, rests, strict=True))
+
+    def _odds(self, voice: Voiceprint, rows: slice) -> Floats:
+        return self._odds_of_rows(voice.vector, voice.seconds, voice.narrow, rows)
+
+    def _odds_of_rows(
+        self,
+        vectors: Floats,
+        seconds: Floats | float,
+        narrow: Floats | float,
+        rows: slice | Indices,
+    ) -> Floats:
+        """For one voice, or for [n, size] vectors with [n, 1] seconds and shares."""
+        scale, enrolled = SCALES[vectors.shape[-1]], self._seconds[rows]
+        half, relief = scale.half_seconds, scale.mismatch_relief
+        trust = np.sqrt(enrolled / (enrolled + half) * (seconds / (seconds + half)))
+        per_narrow = (scale.telephone_shift + 2 * relief) * narrow - relief
+        threshold = scale.threshold - relief * narrow + per_narrow * self._narrow[rows]
+        odds: Floats = scale.slope * (vectors @ self._vectors[rows].T - threshold * trust)
+        return odds
 
 
-def _pooled(prints: Sequence[Voiceprint]) -> Voiceprint:
-    seconds = np.array([each.seconds for each in prints], np.float32)
-    vector = seconds @ np.stack([each.vector for each in prints])
-    narrow = float(np.average([each.narrow for each in prints], weights=seconds))
+def unlike(voice: Voiceprint, others: Sequence[Voiceprint]) -> bool:
+    """Whether a voice is someone else's than these, which are all one person's."""
+    return People({"": others}, voice.model).odds_of("", voice) < UNLIKE_ODDS
+
+
+def _unit(vector: Floats) -> Floats:
+    unit: Floats = vector / np.sqrt(vector @ vector + np.float32(1e-20))
+    return unit
+
+
+def _by_band(prints: Sequence[Voiceprint]) -> list[Voiceprint]:
+    """A person's voice in the studio, and on the telephone, as far as each is known.
+
+    A caller is recognised best by the mean of the two: one has the whole voice, one the channel.
+    """
+    wide = [each for each in prints if each.narrow <= 0.5]
+    narrow = [each for each in prints if each.narrow > 0.5]
+    narrow += [replace(e, vector=e.filtered, narrow=1.0) for e in wide if e.filtered is not None]
+    bands = [_mean(band, [each.seconds for each in band]) for band in (wide, narrow) if band]
+    if len(bands) == 2:
+        bands[1] = replace(_mean(bands, [1, 1]), seconds=bands[1].seconds)
+    return bands
+
+
+def _mean(prints: Sequence[Voiceprint], weights: Sequence[float]) -> Voiceprint:
+    shares = np.array(weights, np.float32) / np.float32(sum(weights))
     return Voiceprint(
-        prints[0].model, float(seconds.sum()), narrow, vector / np.linalg.norm(vector)
+        prints[0].model,
+        sum(each.seconds for each in prints),
+        float(shares @ [each.narrow for each in prints]),
+        _unit(shares @ [each.vector for each in prints]),
     )
-
-
-def _odds(voice: Voiceprint, vectors: Floats, seconds: Floats, narrow: Floats) -> Floats:
-    scale = SCALES[len(voice.vector)]
-    half = scale.half_seconds
-    trust = np.sqrt(voice.seconds / (voice.seconds + half) * seconds / (seconds + half))
-    shift = scale.narrow_shift * np.minimum(voice.narrow, narrow)
-    threshold = (
-        scale.threshold + shift - scale.mismatch_relief * abs(voice.narrow - narrow)
-    ) * trust
-    odds: Floats = scale.slope * (vectors @ voice.vector - threshold)
-    return odds

@@ -41,13 +41,13 @@ class Prober:
     def probe(
         self,
         piece: Piece,
-        closed: bool,
+        again: bool,
         activity: Activity,
         hearing: Hearing,
         networks: NeuralNetworks,
         tuning: Tuning,
     ) -> None:
-        """Probe an open piece once, in time for its live label, and its rest when it closes."""
+        """Probe a piece once, in time for its live label, and its rest when asked `again`."""
         done = self._inside(piece)
         start = max([piece.start, *(probe.end for probe in done)])
         weights = activity.weights[activity.ticks(min(start, piece.end), piece.end)]
@@ -55,7 +55,7 @@ class Prober:
         alone = weights == 1
         ticks = (alone if 2 * alone.sum() > np.count_nonzero(weights) else weights).nonzero()[0]
         ticks = ticks[: tuning.longest_probe_ticks]
-        if closed:
+        if again:
             due = len(ticks) >= (tuning.first_probe_ticks if done else SHORTEST_PROBE_TICKS)
         else:
             waited = hearing.horizon - piece.start >= tuning.first_probe_ticks
