@@ -56,9 +56,9 @@ def serve(server: socket.socket, data: bytes, seconds: float) -> None:
                 listener.sendall(data[start:end])
 
 
-def measure(form: str, streams: int, seconds: float, steps: int) -> float:
-    """CPU seconds for each second of each stream."""
-    length = seconds + 2 * WARM_UP_SECONDS
+def measure(form: str, streams: int, seconds: float, steps: int) -> tuple[float, int]:
+    """CPU seconds for each second of each stream, and the number of gaps."""
+    length = seconds + 10 * WARM_UP_SECONDS
     with socket.create_server(("127.0.0.1", 0), backlog=streams) as server:
         arguments = (server, encode(length, *FORMS[form]), length)
         sender = multiprocessing.Process(target=serve, args=arguments, daemon=True)
@@ -81,8 +81,8 @@ def measure(form: str, streams: int, seconds: float, steps: int) -> float:
     sender.kill()
     cost = cpu / (written / SAMPLE_RATE)
     gaps = sum(isinstance(block, Lost) for block in blocks)
-    print(f"{form}, {steps} steps at once: {cost * 1000:.2f} ms a stream-second, {gaps} gaps")
-    return cost
+    print(f"{streams} of {form}: {cost * 1000:.2f} ms a stream-second, {gaps} gaps")
+    return cost, gaps
 
 
 def main() -> None:
@@ -91,9 +91,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--steps", type=int, default=2, help="that a feed reads at once")
     options = parser.parse_args()
-    costs = [measure(form, options.streams, options.seconds, options.steps) for form in FORMS]
-    verdict = "pass" if 200 * costs[0] < MOST_OF_A_CORE else "FAIL"
-    print(f"200 streams of the first take {200 * costs[0]:.2f} of a core: {verdict}")
+    first, *heavier = FORMS
+    cost, gaps = measure(first, options.streams, options.seconds, options.steps)
+    for form in heavier:
+        gaps += measure(form, max(1, options.streams // 4), options.seconds, options.steps)[1]
+    verdict = "pass" if 200 * cost < MOST_OF_A_CORE and not gaps else "FAIL"
+    print(f"200 streams of the first take {200 * cost:.2f} of a core: {verdict}")
 
 
 if __name__ == "__main__":

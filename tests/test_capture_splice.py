@@ -127,6 +127,23 @@ def test_a_stall_is_a_gap_only_if_the_sender_never_catches_up(seconds, catches_u
     assert listener.clock.origin == pytest.approx(EPOCH, abs=0.05)
 
 
+def test_a_reader_that_is_starved_for_a_while_finds_no_gap():
+    listener = Listener()
+    listener.hear(0, 10)
+    for number, late in enumerate([1.5, 0.6, 0.9, 1.2, 1.0, 1.4, 0.8, 1.3]):
+        end = 12 + 2 * number
+        listener.hear(end - 2, end, not_before=end + late)
+    listener.hear(26, 35, not_before=27.5)
+    assert np.array_equal(listener.timeline, NOISE[: 35 * RATE])
+
+
+def test_a_bursty_sender_that_stalls_gets_its_gap_too():
+    listener = Listener()
+    for start in range(0, 40, 2):
+        listener.hear(start, start + 2, not_before=start + 2 + 3 * (start >= 10))
+    assert listener.losses == [Lost(3 * RATE, "stalled")]
+
+
 @pytest.mark.parametrize(("period", "segmented"), [(1, False), (4, False), (10, True)])
 def test_audio_in_bursts_has_no_gaps(period, segmented):
     listener, rng = Listener(), np.random.default_rng(0)

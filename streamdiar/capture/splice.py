@@ -17,6 +17,9 @@ from streamdiar.capture.replay import Tail
 
 _MOST_DRIFT = 0.001  # seconds a second; a slower sender gets gaps
 _EVEN_SECONDS = 0.3  # arrivals whose delays are this close come at the pace of real time
+_PLAINLY_LATE_SECONDS = 1.0
+_SAME_DELAY_SECONDS = 0.05
+_MOST_DOUBTS = 5
 _LONGEST_BURST_SECONDS = 5.0
 _MOST_HELD_SAMPLES = 60 * SAMPLE_RATE
 
@@ -44,6 +47,7 @@ class _Hold:
     blocks: list[Block] = field(default_factory=list)
     samples: int = 0
     zero: float = math.inf  # by the least delayed block
+    even: bool = False
     even_since: float = 0.0
     even_zero: float = math.inf
 
@@ -61,6 +65,7 @@ class Splicer:
         self._patience = _FLOWING
         self._tail = Tail()
         self._hold: _Hold | None = None
+        self._doubts: list[float] = []  # the zero of each late hold since audio was on time
         self._joining = True
         self._replay_sought = False  # on this connection
         self._still_replaying = 0  # samples
@@ -98,6 +103,7 @@ class Splicer:
         if on_time:
             blocks = [*self._hold.blocks, block] if self._hold else [block]
             self._hold = None
+            self._doubts.clear()
             allowance = _MOST_DRIFT * (held + len(block)) / SAMPLE_RATE
             self._zero = min(zero, self._zero + allowance)
             return self._accept(blocks, now)
@@ -110,7 +116,8 @@ class Splicer:
         hold.zero = min(hold.zero, zero)
         if abs(zero - hold.even_zero) > _EVEN_SECONDS:
             hold.even_since, hold.even_zero = now.steady, zero
-        if now.steady - hold.even_since >= hold.even_seconds or hold.samples > _MOST_HELD_SAMPLES:
+        hold.even = now.steady - hold.even_since >= hold.even_seconds
+        if hold.even or hold.samples > _MOST_HELD_SAMPLES:
             return self._release(now)
         return self.expire(now)
 
@@ -152,6 +159,10 @@ class Splicer:
         if hold is None:
             return []
         blocks, zero = hold.blocks, hold.zero
+        if not self._joining and not self._has_stalled(hold):
+            self._doubts.append(zero)
+            return self._accept(blocks, now)
+        self._doubts.clear()
         replayed = 0
         if self._joining and self._has_past and not self._replay_sought:
             self._replay_sought = True
@@ -180,6 +191,13 @@ class Splicer:
         self.down = self._joining = False
         self._has_past = True
         return gap + self._accept(blocks, now)
+
+    def _has_stalled(self, hold: _Hold) -> bool:
+        """A busy machine or network also makes audio late, but by an amount that wanders."""
+        if hold.even and hold.zero - self._zero > _PLAINLY_LATE_SECONDS:
+            return True
+        confirmed = any(abs(hold.zero - zero) < _SAME_DELAY_SECONDS for zero in self._doubts[-1:])
+        return confirmed or len(self._doubts) >= _MOST_DOUBTS
 
     def _accept(self, blocks: list[Block], now: Instant) -> list[Block]:
         self._set_clock(now)
