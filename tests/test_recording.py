@@ -145,7 +145,7 @@ def test_the_oldest_go_first_by_size_and_by_age(tmp_path):
     assert files(tmp_path) == kept[1:]
 
 
-def test_a_full_disk_is_reported_and_recording_resumes(tmp_path, monkeypatch):
+def test_a_full_disk_is_reported_and_recording_resumes(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("streamdiar.store.recordings.recorder._ROUND_SECONDS", 0.02)
     monkeypatch.setattr("streamdiar.store.recordings.recorder._RETRY_SECONDS", 0.0)
     with recorder_on(tmp_path) as recorder:
@@ -156,6 +156,7 @@ def test_a_full_disk_is_reported_and_recording_resumes(tmp_path, monkeypatch):
         first.symlink_to("/dev/full")
         tap(2 * RATE, SOUND[2 * RATE : 4 * RATE])
         assert "No space left" in wait_for(lambda: recorder.trouble("radio"))
+        wait_for(lambda: "No space left" in caplog.text)
         first.unlink()
         tap(4 * RATE, SOUND[4 * RATE : 6 * RATE])
         wait_for(lambda: not recorder.trouble("radio"))

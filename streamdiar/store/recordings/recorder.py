@@ -1,6 +1,7 @@
 """One thread that writes every stream's recording, and prunes the oldest."""
 
 import errno
+import logging
 import os
 import shutil
 import threading
@@ -26,6 +27,8 @@ from streamdiar.store.recordings.segments import (
 
 if TYPE_CHECKING:
     from streamdiar.store.recordings.codec import OpusEncoder
+
+log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 1.0
 _IDLE_SECONDS = 15.0  # longer than a bursty source is quiet
@@ -134,6 +137,7 @@ class Recorder:
 
     def _run(self) -> None:
         counted = last = False
+        logged: set[str | None] = set()
         while not last:
             self._wake.wait(_ROUND_SECONDS)
             self._wake.clear()
@@ -149,6 +153,10 @@ class Recorder:
             for track in tracks:
                 self._serve(track, last=last)
             self._prune(tracks)
+            troubles = {self.trouble(stream) for stream in list(self._tracks)}
+            for trouble in filter(None, troubles - logged):
+                log.error("%s", trouble)
+            logged = troubles
 
     def _count(self) -> None:
         files = []
