@@ -58,11 +58,14 @@ class Station:
         self.events, self.control = f"ipc://{folder}/events", f"ipc://{folder}/control"
         self.subscriber = Subscriber(self.events)
         self.heard = []
+        self._daemon = None
 
+    @contextmanager
     def daemon(self, *arguments, **options):
         endpoints = ["--events", self.events, "--control", self.control, "--profile", "builtin"]
         options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True} | options
-        return background(command("run", *endpoints, *arguments), **options)
+        with background(command("run", *endpoints, *arguments), **options) as self._daemon:
+            yield self._daemon
 
     def listen_until(self, condition):
         """The first event from now on that meets the condition."""
@@ -72,6 +75,8 @@ class Station:
                 self.heard.append(event)
                 if condition(event):
                     return event
+            elif self._daemon and self._daemon.returncode is None and self._daemon.poll():
+                raise AssertionError(f"the daemon failed: {self._daemon.communicate()[1]}")
         raise AssertionError(f"not among {self.heard}")
 
     def finish(self, daemon):

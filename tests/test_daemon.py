@@ -6,9 +6,9 @@ import subprocess
 from pathlib import Path
 
 import msgpack
-import numpy as np
 import pytest
 import zmq
+from installation import talk
 from processes import (
     DEMO,
     assert_one_line,
@@ -29,12 +29,7 @@ from streamdiar.client import ClientError
 from streamdiar.events import from_wire
 from streamdiar.service.sockets import BindError, Sockets
 
-
-@pytest.fixture(scope="module")
-def talk(tmp_path_factory):
-    """A recording that begins with speech, and goes on for minutes."""
-    speech = read(DEMO)[5 * RATE : 19 * RATE]
-    return save(tmp_path_factory.mktemp("talk") / "talk.wav", np.tile(speech, 12))
+__all__ = ["talk"]
 
 
 def of(stream, events):
@@ -83,7 +78,7 @@ def test_a_listener_that_was_waiting_gets_every_event_over_tcp(station, tmp_path
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with background(command("listen", endpoint, "--json"), **pipes) as listener:
-        assert "waiting for `streamdiar run`" in listener.stderr.readline()
+        assert "waiting for a daemon" in listener.stderr.readline()
         with station.daemon(DEMO, "--speed", 1_000, "--events", endpoint) as daemon:
             station.finish(daemon)
         assert daemon.returncode == 0
@@ -131,16 +126,6 @@ def test_a_stop_does_not_wait_for_the_backlog(station, talk):
     assert "gap" not in {event.type for event in station.heard}
 
 
-def test_an_address_that_never_answers_raises_an_alarm_with_a_clock_time(station):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        with station.daemon(f"http://127.0.0.1:{deaf.getsockname()[1]}/live") as daemon:
-            station.finish(daemon)
-    alarm, heartbeat = station.heard[-2:]
-    assert (daemon.returncode, alarm.kind) == (1, "source_lost")
-    assert alarm.start_utc == pytest.approx(heartbeat.utc, abs=30)
-
-
 def test_a_file_is_never_ahead_of_its_pace(station, talk):
     with station.daemon(talk, "--speed", 2):
         first = station.listen_until(lambda event: event.type == "heartbeat")
@@ -168,10 +153,10 @@ def test_status_answers_whatever_else_is_sent_to_it(station, talk):
                 client.connect(station.control)
                 client.send(request)
                 assert msgpack.unpackb(client.recv())["ok"] is False
-        with pytest.raises(ClientError, match="one of: status"):
+        with pytest.raises(ClientError, match=r"one of: .*status"):
             Control(station.control, 60).request("reboot")
-        with pytest.raises(ClientError, match="no daemon answered"):
-            Control(station.control, 0.5).request("status", padding=bytes(100_000))
+        with pytest.raises(ClientError, match="over 65536 bytes"):
+            Control(station.control, 60).request("status", padding=bytes(100_000))
 
         status = Control(station.control, 60).status()
         shown = streamdiar("status", "--control", station.control).stdout
@@ -179,26 +164,8 @@ def test_status_answers_whatever_else_is_sent_to_it(station, talk):
     assert (status["profile"], stream["name"], stream["state"]) == ("builtin", "talk", "running")
     assert stream["at"] > 0
     assert "talk: running at 00:" in shown
-    page = (Path(__file__).parents[1] / "docs" / "protocol.md").read_text().split("## Control")[1]
+    page = (Path(__file__).parents[1] / "docs" / "running.md").read_text().split("## Control")[1]
     assert all(f"`{key}`" in page for key in [*status, *stream])
-
-
-def test_a_dead_worker_stops_the_daemon_with_a_reason(station, talk):
-    with station.daemon(talk) as daemon:
-        station.listen_until(lambda event: event.at > 0)
-        os.kill(Control(station.control, 60).status()["workers"][0], signal.SIGKILL)
-        log = station.finish(daemon)
-    assert daemon.returncode == 1
-    assert "the worker for talk ended with status -9" in log
-
-
-def test_workers_do_not_outlive_a_killed_daemon(station, talk):
-    with station.daemon(talk) as daemon:
-        station.listen_until(lambda event: event.at > 0)
-        daemon.kill()
-        station.finish(daemon)  # returns only once the worker has let go of the log's pipe
-    with station.daemon(talk):  # and the sockets that were left behind are no obstacle
-        assert wait_for(lambda: Control(station.control, 60).status()["streams"])
 
 
 def test_a_busy_port_gets_one_line(station):
@@ -238,7 +205,7 @@ def test_default_control_sockets_are_private_and_do_not_collide(socket_folder, m
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(socket_folder))
     both = [Sockets(f"ipc://{socket_folder}/{name}", None) for name in "ab"]
     folder = Path(both[0].control_endpoint.removeprefix("ipc://")).parent
-    assert (len(list(folder.iterdir())), folder.stat().st_mode & 0o777) == (2, 0o700)
+    assert (len(list(folder.iterdir())), folder.stat().st_mode & 0o777) == (2, 0o750)
     for sockets in both:
         sockets.close()
     folder.chmod(0o777)

@@ -1,5 +1,6 @@
 """`streamdiar run`."""
 
+import signal
 from typing import Annotated
 
 import typer
@@ -45,6 +46,7 @@ def run(
     if config_file and (channel, rate, channels, pcm_format) != (None, None, 1, "s16le"):
         fail(f"set channel, rate, channels and format in {config_file}'s [[streams]]", BAD_USAGE)
     start_logging()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
 
     with until_stopped():
         from streamdiar.engine import ModelError

@@ -54,6 +54,9 @@ def run_daemon(load: Callable[[], Config]) -> bool:
             return asyncio.run(_Daemon(config, load, cleanup).run())
         except* Exception as errors:
             raise errors.exceptions[0] from None
+        finally:
+            for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+                signal.signal(each, signal.SIG_IGN)  # all that is left is to close the files
 
 
 class _Daemon:
@@ -176,6 +179,7 @@ class _Daemon:
 
     async def _publish(self) -> None:
         await asyncio.sleep(self._joined - time.monotonic())
+        self._check_storage()
         await self._rack.scribe.run(self._check_storage)
 
     async def _tick(self) -> None:
@@ -212,6 +216,8 @@ class _Daemon:
         journal, now = self._journal, time.monotonic()
         if len(journal.set_aside) > self._journals_set_aside:
             self._journals_set_aside, self._journal_damaged = len(journal.set_aside), now
+            for stream in self._lineup.streams.values():
+                stream.journal_lost = True
         if journal.trouble and not self._journal_trouble:
             log.error("events go out without being stored: %s", journal.trouble)
         elif self._journal_trouble and not journal.trouble:

@@ -9,8 +9,16 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from streamdiar.capture.base import Block
-from streamdiar.engine import Command, Correction, Diarizer, EngineSettings, ModelError, load_models
-from streamdiar.events import Event
+from streamdiar.engine import (
+    Command,
+    Correction,
+    Diarizer,
+    EngineSettings,
+    ModelError,
+    SavedSpeakers,
+    load_models,
+)
+from streamdiar.events import Event, SpeakerIdentified
 from streamdiar.service.engines import analyse, load_saves, registered
 from streamdiar.store.database import StoreError
 
@@ -119,6 +127,23 @@ class Apply(Job[Outcome]):
     def run(self, shop: Workshop) -> Outcome:
         began, engine = time.thread_time(), shop.engines[self.stream]
         return Outcome.of(engine, engine.apply(self.command), began)
+
+
+@dataclass(frozen=True)
+class Introduce(Job[Outcome]):
+    """Say again who the known speakers are, for a journal that has been lost."""
+
+    stream: str
+
+    def run(self, shop: Workshop) -> Outcome:
+        began, engine = time.thread_time(), shop.engines[self.stream]
+        persons = SavedSpeakers.load(engine.save_speakers()).persons
+        events: list[Event] = [
+            SpeakerIdentified(at=engine.now, speaker=speaker, person=person)
+            for speaker, person in persons.items()
+            if person
+        ]
+        return Outcome.of(engine, events, began)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,11 @@ from typing import Any
 from streamdiar import __version__
 from streamdiar.events import PROTOCOL_VERSION
 from streamdiar.service.config import Config, ConfigError, StreamConfig
+from streamdiar.service.past import Past
 from streamdiar.service.pool import count_workers
 from streamdiar.service.rack import Rack
 from streamdiar.service.sockets import BindError, Sockets
-from streamdiar.service.stream import Past, Stream
+from streamdiar.service.stream import Stream
 from streamdiar.store.database import StoreError
 from streamdiar.store.engines import prune_unused
 from streamdiar.store.journal import read_journal
@@ -93,6 +94,7 @@ class Lineup:
 
     def stop(self) -> None:
         self.stopping = True
+        self.rack.scribe.pause_seconds = 0
         self.rack.started.set()
         self.rack.files_may_play.set()
         for stream in self.streams.values():

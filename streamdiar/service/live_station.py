@@ -111,7 +111,8 @@ class LiveStation(Station):
                 with suppress(EngineLost):
                     for speaker in speakers:
                         await running.engine.work(Apply(stream, Erase(speaker)))
-            async with running.engine.saving["speakers"]:  # a save under way may hold them still
+                    await running.engine.save("speakers")  # the last may have them under other ids
+            async with running.engine.saving["speakers"]:
                 await asyncio.to_thread(clean_files, stream, speakers)
 
         self._on_loop(erase())

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import math
-import os
 import socket
 import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -110,6 +110,8 @@ class Worker:
         finally:
             sending.cancel()
             writer.transport.abort()
+            with suppress(OSError):
+                await writer.wait_closed()
 
     async def _send(self, writer: asyncio.StreamWriter) -> None:
         """The jobs of one turn of the loop travel together, and what they share is sent once."""
@@ -176,6 +178,8 @@ class Pool:
             worker.pid, self.problem = greeting
             if worker.launcher and worker.launcher.pid != worker.pid:
                 worker.launcher.wait()  # it has forked its workers, and ended
+            if self.size > processes.count_cores():
+                processes.give_way(worker.pid)
             if self.problem and self.restarts:
                 log.error("%s", self.problem)
 
@@ -203,7 +207,7 @@ class Pool:
                 [*command, *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
+                process_group=0,  # out of reach of the terminal's Ctrl-C
             )
         except OSError as error:
             launcher = None
@@ -222,5 +226,5 @@ def count_workers(config: Config) -> int:
     """One a core, or more if their streams' histories would make them too large."""
     streams = len(config.streams)
     fitting = max(1, int(_HISTORY_MB_PER_WORKER / config.stream_settings().repeat_memory_mb))
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = processes.count_cores()
     return min(streams, config.workers or max(cores, math.ceil(streams / fitting)))

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_NICER = 10
 _MOST_FILES = 65_536
 _DYING_SECONDS = 0.5  # one that is stuck in the kernel is not waited for
 
@@ -28,6 +29,16 @@ def adopt_orphans() -> bool:
 
 def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def give_way(child: int) -> None:
+    """Many busy workers would otherwise leave too little for capture and heartbeats."""
+    with suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, child, os.getpriority(os.PRIO_PROCESS, 0) + _NICER)
 
 
 def end(child: int) -> int | None:

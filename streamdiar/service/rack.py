@@ -8,8 +8,10 @@ from pathlib import Path
 from streamdiar.service.config import Config
 from streamdiar.service.pool import Pool
 from streamdiar.service.scribe import Scribe
-from streamdiar.store.engines import PARTS, Part
+from streamdiar.store.engines import Part
 from streamdiar.store.recordings import Recorder
+
+_HISTORY_MB_AT_ONCE = 40
 
 
 @dataclass
@@ -25,7 +27,11 @@ class Rack:
     files_may_play: asyncio.Event = field(default_factory=asyncio.Event)
     # By stream, whether it runs or not: held while its engine starts or hears audio.
     turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
-    # One history at a time is in memory on its way to the disk.
-    writers: dict[Part, asyncio.Semaphore] = field(
-        default_factory=lambda: dict(zip(PARTS, map(asyncio.Semaphore, (4, 1)), strict=True))
-    )
+
+    def __post_init__(self) -> None:
+        # A save is in memory on its way to the disk, so few are under way at once.
+        histories = _HISTORY_MB_AT_ONCE // self.config.stream_settings().repeat_memory_mb
+        self.writers: dict[Part, asyncio.Semaphore] = {
+            "speakers": asyncio.Semaphore(4),
+            "history": asyncio.Semaphore(max(1, int(histories))),
+        }

@@ -8,16 +8,14 @@ from contextlib import suppress
 from math import inf
 from typing import TypeVar
 
-from streamdiar.engine import Correction, decode_corrections
-from streamdiar.events import Event
 from streamdiar.service.chronicle import Chronicle
 from streamdiar.service.engines import set_aside
 from streamdiar.service.faults import Faults
 from streamdiar.service.jobs import Ask, Job, Outcome, Resume
+from streamdiar.service.past import since_saves
 from streamdiar.service.pool import EngineLost, Worker
 from streamdiar.service.rack import Rack
 from streamdiar.service.saving import Schedule
-from streamdiar.store import journal
 from streamdiar.store.database import StoreError
 from streamdiar.store.engines import PARTS, Header, Part, SavedPart
 
@@ -64,7 +62,7 @@ class RemoteEngine:
         self.worker = rack.pool.join(self.name, self._wake, self.faults.isolated)
         await rack.scribe.flush()
         async with rack.turns[self.name]:
-            since = await asyncio.to_thread(self._missed)
+            since = await asyncio.to_thread(since_saves, rack, self.name)
             self.running = True
             await self.work(Resume(self.name, self._settings, position, since, rack.edition))
 
@@ -157,24 +155,3 @@ class RemoteEngine:
     def _note_damage(self, message: str) -> None:
         log.error("%s: %s", self.name, message)
         self._damaged = time.monotonic()
-
-    def _missed(self) -> list[Event | Correction]:
-        saved_at = min((header.at for header in headers_of(self._rack, self.name)), default=inf)
-        resumption = self._rack.scribe.journal.resume(self.name, saved_at)
-        missed: list[Event | Correction] = []
-        for change in resumption.changes if resumption else []:
-            if isinstance(change, journal.Correction):
-                missed += decode_corrections(change.details["engine"])
-            else:
-                missed.append(change)
-        return missed
-
-
-def headers_of(rack: Rack, stream: str) -> list[Header]:
-    """Of the saves that can be read. The worker deals with the others."""
-    headers = []
-    for part in PARTS:
-        with suppress(StoreError):
-            if header := SavedPart(rack.folder, stream, part).header():
-                headers.append(header)
-    return headers

@@ -5,52 +5,27 @@ import logging
 import time
 from contextlib import suppress
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamdiar.acoustics.units import SAMPLE_RATE
 from streamdiar.capture import Block, Down, Lost, Up
 from streamdiar.capture.clock import UtcClock
 from streamdiar.engine import Economise
-from streamdiar.events import AlarmKind, Event, TimedEvent
+from streamdiar.events import AlarmKind, Event
 from streamdiar.service import overload
-from streamdiar.service.chronicle import Chronicle
 from streamdiar.service.config import StreamConfig
 from streamdiar.service.feed import Feed
-from streamdiar.service.jobs import Analyse, Apply
+from streamdiar.service.jobs import Analyse, Apply, Introduce
+from streamdiar.service.past import Past
 from streamdiar.service.pool import EngineLost
 from streamdiar.service.rack import Rack
-from streamdiar.service.remote import RemoteEngine, headers_of
+from streamdiar.service.remote import RemoteEngine
 from streamdiar.store.engines import PARTS
 
 log = logging.getLogger(__name__)
 
 _JOB_SAMPLES = 2 * SAMPLE_RATE  # so that one stream's backlog does not hold up its neighbours
 _STORAGE_CALM_SECONDS = 3.0  # a disk that is nearly full takes one commit and refuses the next
-
-
-class Past(NamedTuple):
-    """Where an earlier run left a stream."""
-
-    at: float
-    origin_utc: float | None
-    anchors: list[tuple[float, float]]
-    open: list[TimedEvent]
-
-    @classmethod
-    def read(cls, rack: Rack, stream: str) -> "Past":
-        """The saves are ahead of the journal only if that was lost."""
-        resumption = rack.scribe.journal.resume(stream, inf)
-        saved = max(headers_of(rack, stream), key=lambda header: header.at, default=None)
-        at, anchors = (saved.at, saved.anchors) if saved else (0.0, [])
-        if not resumption:
-            return cls(at, UtcClock(anchors).origin, anchors, [])
-        standing = resumption.standing
-        return cls(max(at, standing.at), standing.origin_utc, anchors, resumption.open)
-
-    def chronicle(self, stream: str) -> Chronicle:
-        chronicle = Chronicle(stream, self.at, self.origin_utc or time.time() - self.at)
-        chronicle.follow(self.open)
-        return chronicle
 
 
 class Stream:
@@ -61,6 +36,7 @@ class Stream:
         self.ended = False
         self.overload = overload.Overload()
         self.recording = rack.config.records(settings)
+        self.journal_lost = past.journal_lost
         self._rack = rack
         self._position = round(past.at * SAMPLE_RATE)  # of the audio that engines have had
         self._taken: list[Block] = []  # from the ring, and not yet analysed
@@ -208,6 +184,9 @@ class Stream:
             )
             blocks = self._taken[:count]
             async with rack.turns[self.name]:
+                if self.journal_lost:
+                    await self.engine.work(Introduce(self.name))
+                    self.journal_lost = False
                 if self._economising != self.overload.raised:
                     self._economising = self.overload.raised
                     await self.engine.work(Apply(self.name, Economise(self._economising)))
