@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import ssl
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from processes import assert_one_line, background, command, streamdiar, wait_for
 
 from streamdiar.dashboard.feeds import read_cursor, write_cursor
 from streamdiar.dashboard.hub import MOST_QUEUED, Listener
-from streamdiar.dashboard.logins import Logins
+from streamdiar.dashboard.logins import Logins, is_ours
 from streamdiar.events import unpack
 
 PAGE = Path(__file__).parents[1] / "docs" / "http-api.md"
@@ -163,9 +164,13 @@ def test_only_the_pages_own_changes_pass(running):
     assert post("/page/name", json={"name": "a" * 20_000}).status_code == 413
 
 
-def test_another_local_user_is_refused(running):
-    if os.geteuid():
-        pytest.skip("only root can connect as another user")
+def test_another_local_user_is_refused(running, monkeypatch):
+    if uid := os.geteuid():  # only root can connect as someone else, so play the other end
+        with socket.create_connection(("127.0.0.1", running.port)) as client:
+            assert is_ours(client.getsockname(), client.getpeername())
+            monkeypatch.setattr(os, "geteuid", lambda: uid + 1)
+            assert not is_ours(client.getsockname(), client.getpeername())
+        return
     fetch = (
         "import http.client, os, sys, encodings.idna; os.setuid(int(sys.argv[1]));"
         f"server = http.client.HTTPConnection('127.0.0.1', {running.port});"

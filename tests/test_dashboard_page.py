@@ -4,6 +4,7 @@ import csv
 import http.server
 import io
 import re
+import shutil
 import signal
 import threading
 import time
@@ -11,7 +12,7 @@ import time
 import pytest
 from dashboard_desk import CHROMIUM, Desk, bulletin, chromium, silence
 from playwright.sync_api import expect
-from processes import PATIENCE_SECONDS, streamdiar, wait_for
+from processes import PATIENCE_SECONDS, background, command, free_port, streamdiar, wait_for
 
 AWKWARD_NAME = '=1+1 <img src=x onerror="document.title=1"> & "Presenter"'
 SHOWN_TURNS = """() => Object.fromEntries(
@@ -143,6 +144,7 @@ def test_an_operator_hears_names_corrects_and_registers(desk, page):
     (moved,) = (c for c in desk.ask("correct.list")["corrections"] if c["why"] == "same voice")
     assert moved["who"].endswith("(dashboard)")
 
+    desk.play(silence(20))  # in which the jingle's second airing is found to be over
     pick(page, desk.journal("repeat")[0])
     page.locator("#registering").get_by_label("Key").fill("jingle")
     page.get_by_role("button", name="Register").click()
@@ -280,3 +282,30 @@ def test_another_site_can_neither_read_nor_change_nor_frame(desk, browser):
         assert page.frames[1].locator("#tiles").count() == 0
         site.shutdown()
     assert desk.ask("people.list")["people"] == []
+
+
+def test_two_machines_streams_of_one_name_are_shown_apart_from_nats(desk, page, require):
+    require(shutil.which("nats-server"), "needs nats-server")
+    port = free_port()
+    address = f"nats://127.0.0.1:{port}"
+    server = ["nats-server", "-a", "127.0.0.1", "-p", str(port), "-js", "-sd", desk.folder]
+    nats = desk.enter_context(background(server))
+    north, _ = (
+        desk.enter_context(background(command("forward", address, *desk.endpoints, "--machine", m)))
+        for m in ("north", "south")
+    )
+    desk.stop_dashboard()
+    desk.start_dashboard("--events", address)
+    desk.play(bulletin()[: len(silence(11))])
+    page.goto(desk.url)
+    expect(page.locator(".tile h2")).to_have_text(["north/news", "south/news"])
+    expect(page.locator(".tile .now")).to_contain_text(["Voice", "Voice"])
+    north.kill()
+    expect(page.locator(".tile .now")).to_contain_text(["No data", "Voice"])
+
+    page.get_by_role("link", name="south/news").click()
+    agreed_turns(desk, page)
+    pick(page, desk.journal()[0])
+    expect(page.locator("#read-only")).to_contain_text("live view")
+    nats.kill()
+    expect(page.locator("#lost")).to_be_visible()

@@ -97,9 +97,10 @@ async def people(request: Request) -> Response:
 async def timeline(request: Request) -> Response:
     hub, name, start = _hub(request), _text(request, "stream"), _seconds(request, "start")
     stream = hub.streams.get(name)
-    # A file that is played fast runs ahead of the clock.
-    present = max(time.time(), stream.pulse()["utc"] if stream else 0.0, start)
-    end = _seconds(request, "end") if "end" in request.query_params else present + 3600
+    if "end" in request.query_params:
+        end = _seconds(request, "end")
+    else:  # the stream's own present, as a file may run ahead of the clock; and some to spare
+        end = max(start, stream.pulse()["utc"] if stream else time.time()) + 3600
     if hub.has_journal:
         reply = await hub.ask("timeline", stream=name, start_utc=start, end_utc=end)
     elif stream and (reply := stream.snapshot() or {}):

@@ -97,7 +97,8 @@ def _as_in_table(host: str, port: int, version: int) -> str:
 
 def is_ours(client: tuple[str, int], server: tuple[str, int]) -> bool:
     """Whether the far end of a loopback connection is held by this user, or by root."""
-    for version, table in ((4, SOCKET_TABLE), (6, SOCKET_TABLE.with_name("tcp6"))):
+    tables = [(4, SOCKET_TABLE), (6, SOCKET_TABLE.with_name("tcp6"))]
+    for version, table in tables * 3:  # a table that changes while it is read can skip a line
         if not table.exists():
             continue
         ends = f": {_as_in_table(*client, version)} {_as_in_table(*server, version)} "

@@ -31,6 +31,8 @@ class Stream:
             self._heard = time.monotonic()
             if self.status.get("live", True):
                 self.origin_utc = event.utc - event.lag - event.at
+        elif not (self.view.heartbeat or self.status):
+            self.origin_utc = time.time() - event.at  # a guess, until either of those comes
 
     def take_status(self, status: Message) -> None:
         before, self.status = self.origin_utc, status

@@ -1,16 +1,18 @@
-// Paints a timeline: a lane for each voice, then content, repeats and faults.
+// Paints a timeline: a lane for each voice, then content, repeats and alarms.
 
 import { clock, day, duration, lookOf, minute, voiceLook, zoneOffset } from "./wording.js";
 
 const MOST_VOICES = 8;
 const FEWEST_VOICES = 3; // lanes kept ready, so that the page does not jump as the first ones speak
-const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+const TICK_SECONDS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200,
+];
 const INK = "#10151e";
 
 function lanesOf(items, view) {
   const voices = new Map();
   const rest = { content: [], airing: [], alarm: [] };
-  rest.gap = rest.alarm;
+  rest.gap = rest.content; // a gap has no content, but often an alarm
   for (const item of items) {
     if (item.type !== "turn") {
       rest[item.type].push(item);
@@ -25,7 +27,10 @@ function lanesOf(items, view) {
   const lanes = [...voices.values()].sort((a, b) => b.seconds - a.seconds);
   const others = lanes.length > MOST_VOICES ? lanes.splice(MOST_VOICES - 1) : [];
   const named = (lane) => Boolean(lane.items[0].person);
-  lanes.sort((a, b) => named(b) - named(a) || a.look.label.localeCompare(b.look.label, [], { numeric: true }));
+  lanes.sort(
+    (a, b) =>
+      named(b) - named(a) || a.look.label.localeCompare(b.look.label, [], { numeric: true }),
+  );
   if (others.length) {
     const theirs = others.flatMap((lane) => lane.items).sort((a, b) => a.start - b.start);
     lanes.push({ title: `${others.length} others`, items: theirs });
@@ -33,9 +38,9 @@ function lanesOf(items, view) {
   while (lanes.length < FEWEST_VOICES) lanes.push({ title: "", items: [] });
   return [
     ...lanes,
-    { title: "Content", items: rest.content, rule: true },
+    { title: "Content, gaps", items: rest.content, rule: true },
     { title: "Repeats", items: rest.airing },
-    { title: "Alarms, gaps", items: rest.alarm },
+    { title: "Alarms", items: rest.alarm },
   ];
 }
 
@@ -73,7 +78,7 @@ export class Chart {
     this.view = view;
     this.width = canvas.clientWidth;
     this.narrow = this.width < 640;
-    this.gutter = Math.round(unit * (this.narrow ? 7.2 : 15));
+    this.gutter = Math.round(unit * (this.narrow ? 7.2 : 14));
     this.row = Math.round(unit * 2.3);
     this.axis = Math.round(unit * 2.2);
     this.height = this.axis + this.row * this.#lanes.length + 6;
@@ -103,20 +108,21 @@ export class Chart {
     this.pen.fillRect(...where);
   }
 
-  #write(colour, text, x, y, room = Infinity) {
+  #write(colour, text, x, y, room = this.width) {
     const { pen } = this;
     const letters = [...text];
     const fit = Math.floor((letters.length * room) / pen.measureText(text).width);
-    if (fit < Math.min(5, letters.length)) return;
+    const shown = fit < letters.length ? `${letters.slice(0, fit - 1).join("")}…` : text;
     pen.fillStyle = colour;
-    pen.fillText(fit < letters.length ? `${letters.slice(0, fit - 2).join("")}…` : text, x, y, Math.min(room, this.width));
+    pen.fillText(shown, x, y, room);
   }
 
   #paintAxis() {
     const { start, end, head } = this.view;
     const future = Math.max(this.gutter, this.x(head));
     this.#box(this.theme("well"), future, this.axis, this.width, this.height);
-    const step = TICK_SECONDS.find((each) => each / this.secondsPerPixel >= 90) ?? TICK_SECONDS.at(-1);
+    const step =
+      TICK_SECONDS.find((each) => each / this.secondsPerPixel >= 90) ?? TICK_SECONDS.at(-1);
     const offset = zoneOffset(start);
     this.pen.textAlign = "center";
     for (let utc = Math.ceil((start + offset) / step) * step - offset; utc < end; utc += step) {
@@ -170,7 +176,11 @@ export class Chart {
       pen.beginPath();
       pen.roundRect(left, y, Math.max(width - 1, 2), height, 3);
       pen.fill();
-      if (width > 44) this.#write(look.ink ?? INK, look.label, left + 6, y + height / 2 + 1, width - 12);
+      if (width < 10) continue;
+      const text = [look.label, look.mark].find(
+        (each) => each && pen.measureText(each).width < width - 8,
+      );
+      if (text) this.#write(look.ink ?? INK, text, left + 4, y + height / 2 + 1);
     }
     for (const [pixel, { look, filled }] of slivers) {
       pen.globalAlpha = Math.min(1, 0.3 + filled);

@@ -55,7 +55,9 @@ function drawChoices(shown) {
     // A choice that has scrolled out of view stays, or the form would quietly mean someone else.
     if (to.value && !others.has(to.value)) others.set(to.value, to.selectedOptions[0].text);
     const chosen = to.value;
-    for (const option of syncChildren(to, [...others.keys()], (value) => make("option", { value }))) {
+    for (const option of syncChildren(to, [...others.keys()], (value) =>
+      make("option", { value }),
+    )) {
       setText(option, others.get(option.value));
     }
     to.value = chosen;
@@ -67,8 +69,15 @@ function drawChoices(shown) {
   }
 }
 
+/** The turn that a revision has put in the picked one's place, so that a half-filled form stays. */
+function successor(shown) {
+  const middle = (picked.start + (picked.end ?? picked.start + 1)) / 2;
+  const covers = (item) => item.start <= middle && middle <= (item.end ?? Infinity);
+  return shown.find((item) => item.type === picked.type && covers(item));
+}
+
 export function draw(record, shown, head) {
-  const current = record.items.get(picked?.key);
+  const current = picked && (record.items.get(picked.key) ?? successor(shown));
   if (current) picked = current;
   else if (picked && !record.loading && record.covers(picked.start, picked.start)) pick(null);
   byId("nothing-picked").hidden = Boolean(picked);
@@ -76,12 +85,17 @@ export function draw(record, shown, head) {
   if (!picked) return;
 
   const look = lookOf(picked);
-  const facts = [`${day(picked.start)} ${clock(picked.start)}`, duration((picked.end ?? head) - picked.start)];
+  const facts = [
+    `${day(picked.start)} ${clock(picked.start)}`,
+    duration((picked.end ?? head) - picked.start),
+  ];
   if (picked.type === "airing") facts.push(`${percent(picked.matched)} of the clip`);
   tint(byId("picked"), look.colour);
   setText(byId("picked-name"), look.label);
   setText(byId("picked-time"), facts.join(" · "));
-  const refusal = live.journal ? "Your login may only read." : "This is a live view, without a journal.";
+  const refusal = live.journal
+    ? "Your login may only read."
+    : "This is a live view, without a journal.";
   setText(byId("read-only"), live.mayChange ? "" : refusal);
   naming.hidden = correcting.hidden = !live.mayChange || picked.type !== "turn";
   registering.hidden = !live.mayChange || picked.type !== "airing" || live.clips.has(picked.clip);
@@ -110,8 +124,11 @@ function onSubmit(form, act) {
 
 function keyFor(name) {
   if (live.people.has(name)) return name;
-  const same = [...live.people.values()].filter((each) => each.name.toLowerCase() === name.toLowerCase());
-  if (same.length > 1) throw new Error(`Give one of their keys: ${same.map(({ key }) => key).join(", ")}.`);
+  const same = [...live.people.values()].filter(
+    (each) => each.name.toLowerCase() === name.toLowerCase(),
+  );
+  if (same.length > 1)
+    throw new Error(`Give one of their keys: ${same.map(({ key }) => key).join(", ")}.`);
   // Keys go into the journal, from which a name could not be erased.
   return same[0]?.key ?? `p${crypto.getRandomValues(new Uint32Array(1))[0].toString(16)}`;
 }
@@ -121,7 +138,11 @@ onSubmit(naming, async (values) => {
   if (!name) throw new Error("Give a name.");
   const key = values.key.trim() || keyFor(name);
   const known = live.people.get(key);
-  const reply = await change("name", { speaker: picked.speaker, key, ...(!known?.name && name !== key && { name }) });
+  const reply = await change("name", {
+    speaker: picked.speaker,
+    key,
+    ...(!known?.name && name !== key && { name }),
+  });
   return [`Named ${known?.name || name}, in past turns too.`, ...reply.warnings].join(" ");
 });
 

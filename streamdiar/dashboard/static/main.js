@@ -1,6 +1,6 @@
 // Picks the page, and shows the connection and the alarms above it.
 
-import { byId, make, oncePerFrame, setText, syncChildren } from "./dom.js";
+import { byId, make, setText, syncChildren } from "./dom.js";
 import * as overview from "./overview.js";
 import { Feed, live, stateOf } from "./server.js";
 import * as stream from "./stream.js";
@@ -19,18 +19,17 @@ let lastLive;
 function drawAlarms() {
   const alarms = new Map();
   for (const each of live.link === "up" ? live.streams.values() : []) {
-    const add = (words) => alarms.set(`${each.name} · ${words}`, { name: each.name });
-    for (const { kind, start_utc } of each.alarms) {
-      const seconds = each.utc - start_utc;
-      alarms.set(`${each.name} · ${alarmLabel(kind)}`, { name: each.name, seconds });
-    }
+    const add = (words, seconds) =>
+      alarms.set(`${each.name} · ${words}`, { name: each.name, seconds });
+    for (const { kind, start_utc } of each.alarms) add(alarmLabel(kind), each.utc - start_utc);
     if (stateOf(each) === "stale") add("No data");
     if (stateOf(each) === "failed") add("Failed");
   }
   const [heading, list] = byId("alarms").children;
   byId("alarms").hidden = !alarms.size;
   setText(heading, alarms.size ? count(alarms.size, "alarm") : "");
-  const create = (key) => make("li", {}, make("a", { href: overview.linkTo(alarms.get(key).name) }));
+  const create = (key) =>
+    make("li", {}, make("a", { href: overview.linkTo(alarms.get(key).name) }));
   for (const item of syncChildren(list, [...alarms.keys()], create)) {
     const { seconds } = alarms.get(item.dataset.key);
     setText(item.firstChild, item.dataset.key + (seconds ? ` · ${duration(seconds)}` : ""));
@@ -54,12 +53,10 @@ function drawFrame() {
   if (document.title !== title) document.title = title;
 }
 
-const drawPage = oncePerFrame(() => PAGES[page].draw());
-
 function changed() {
   if (live.link === "up") lastLive = live.utc;
-  drawFrame(); // at once: a tab in the background gets no frames, and its title must still warn
-  drawPage();
+  drawFrame();
+  PAGES[page].draw();
 }
 
 const feed = new Feed({ changed, events: stream.apply, restarted: stream.reload });

@@ -1,12 +1,12 @@
 // One stream's page: which part of its history is in view, and how that is moved.
 
 import { Chart } from "./chart.js";
-import { badge, byId, make, oncePerFrame, setText, syncChildren } from "./dom.js";
+import { badge, byId, make, oncePerFrame, setText, syncChildren, tint } from "./dom.js";
 import * as inspector from "./inspector.js";
 import { describe } from "./overview.js";
 import { Record } from "./record.js";
 import { live, stateOf } from "./server.js";
-import { clock, day, duration, localInput, lookOf } from "./wording.js";
+import { CONTENT, clock, day, duration, localInput, lookOf } from "./wording.js";
 
 const [SHORTEST, FIRST_SPAN, LONGEST] = [10, 600, 86400];
 const AHEAD = 0.03; // of the view, left clear in front of the present
@@ -15,14 +15,14 @@ const RETRY_MS = 2000;
 
 const canvas = byId("timeline");
 const chart = new Chart(canvas);
-const redraw = oncePerFrame(draw);
+const redraw = oncePerFrame(paint);
 let record = null;
 let outdated = false; // events were missed, so the record must be read again
 let subscribed = false; // only then may the record be read, or events could fall in between
 let retryAt = 0;
 let span = null;
 let heldEnd = null; // null while the view follows the present
-let shown = [];
+let lastNews = [];
 
 export function watch(name) {
   record = name && new Record(name);
@@ -30,13 +30,18 @@ export function watch(name) {
   setText(byId("stream-name"), name ?? "");
   setText(byId("timeline-problem"), "");
   inspector.pick(null);
+  redraw();
 }
 
 export function reload() {
   [subscribed, outdated, retryAt] = [true, true, 0];
+  redraw();
 }
 
-export const apply = (events) => record?.apply(events);
+export function apply(events) {
+  record.apply(events);
+  redraw();
+}
 
 function currentView() {
   const head = live.streams.get(record.stream)?.utc ?? live.utc;
@@ -56,7 +61,9 @@ function keepRecord(view) {
       setText(byId("timeline-problem"), problem);
       redraw();
     };
-    const loaded = live.journal ? record.load(start, end) : record.load(view.head - LONGEST, Infinity);
+    const loaded = live.journal
+      ? record.load(start, end)
+      : record.load(view.head - LONGEST, Infinity);
     loaded.then(
       () => report(""),
       (error) => {
@@ -71,13 +78,28 @@ function keepRecord(view) {
   }
 }
 
-function drawLog(view) {
-  const latest = shown.filter((item) => item.type !== "content").slice(-LOG_ROWS).reverse();
+function drawLog(shown, view) {
+  const latest = shown
+    .filter((item) => item.type !== "content")
+    .slice(-LOG_ROWS)
+    .reverse();
   const createRow = (key) => {
-    const cells = [make("time", { className: "muted" }), badge({ label: "" }), make("span", { className: "muted" })];
-    return make("li", {}, make("button", { onclick: () => pick(record.items.get(key), true) }, ...cells));
+    const cells = [
+      make("time", { className: "muted" }),
+      badge({ label: "" }),
+      make("span", { className: "muted" }),
+    ];
+    return make(
+      "li",
+      {},
+      make("button", { onclick: () => pick(record.items.get(key), true) }, ...cells),
+    );
   };
-  syncChildren(byId("log"), latest.map((item) => item.key), createRow).forEach((row, index) => {
+  syncChildren(
+    byId("log"),
+    latest.map((item) => item.key),
+    createRow,
+  ).forEach((row, index) => {
     const item = latest[index];
     const [time, who, length] = row.firstChild.children;
     const look = lookOf(item);
@@ -86,35 +108,49 @@ function drawLog(view) {
     setText(time, clock(item.start));
     setText(who.lastChild, (item.type === "airing" ? "↻ " : "") + look.label);
     who.lastChild.title = look.label;
-    who.style.setProperty("--colour", look.colour);
-    setText(length, duration((item.end ?? view.head) - item.start) + (item.end === null ? " so far" : ""));
+    tint(who, look.colour);
+    setText(
+      length,
+      duration((item.end ?? view.head) - item.start) + (item.end === null ? " so far" : ""),
+    );
   });
 }
 
+/** A day of turns takes a while to paint, so news of other streams does not cause it. */
 export function draw() {
+  const news = [live.streams.get(record.stream), live.link, live.people, Math.floor(live.utc)];
+  if (news.some((each, index) => each !== lastNews[index])) redraw();
+  lastNews = news;
+}
+
+function paint() {
   if (!record || live.utc === null) return;
   const stream = live.streams.get(record.stream);
   const state = stream ? stateOf(stream) : "ended";
   span ??= stream && stream.at < 60 ? 60 : FIRST_SPAN;
   const view = currentView();
   keepRecord(view);
-  shown = record.between(view.start, view.end);
+  const shown = record.between(view.start, view.end);
   chart.paint(shown, view, inspector.pickedKey());
-  drawLog(view);
+  drawLog(shown, view);
   inspector.draw(record, shown, view.head);
 
   const words = stream ? describe(stream) : { voices: [], headline: "Not running" };
   const now = [words.headline, ...words.voices.map((voice) => voice.label), words.detail];
   if (state === "live") now.push(`lag ${stream.lag.toFixed(1)} s`);
   setText(byId("stream-now"), now.filter(Boolean).join(" · "));
-  const period = `${day(view.start)} ${clock(view.start)} to ${clock(Math.min(view.end, view.head))}`;
+  const end = Math.min(view.end, view.head);
+  const endDay = day(end) === day(view.start) ? "" : `${day(end)} `;
+  const period = `${day(view.start)} ${clock(view.start)} to ${endDay}${clock(end)}`;
   setText(byId("shown"), record.loading ? "Loading…" : period);
   canvas.ariaBusy = record.loading || outdated || !subscribed;
   byId("stream").classList.toggle("stale", state === "stale");
   byId("follow").ariaPressed = heldEnd === null;
   byId("go-to").hidden = !live.journal;
-  if (document.activeElement !== byId("go-to")) byId("go-to").value = localInput(view.end - span / 2);
-  for (const button of byId("spans").children) button.ariaPressed = Number(button.dataset.span) === span;
+  if (document.activeElement !== byId("go-to"))
+    byId("go-to").value = localInput(view.end - span / 2);
+  for (const button of byId("spans").children)
+    button.ariaPressed = Number(button.dataset.span) === span;
 }
 
 function moveTo(end) {
@@ -142,7 +178,8 @@ function pickNext(direction) {
   const { start, end } = currentView();
   const choices = record.between(-Infinity, Infinity).filter(({ type }) => type !== "content");
   const index = choices.findIndex(({ key }) => key === inspector.pickedKey());
-  const item = index < 0 ? choices.findLast((each) => each.start < end) : choices[index + direction];
+  const item =
+    index < 0 ? choices.findLast((each) => each.start < end) : choices[index + direction];
   if (!item) return;
   if (item.start < start || item.start > end) moveTo(item.start + span / 2);
   pick(item, false);
@@ -200,6 +237,11 @@ byId("later").onclick = KEYS.ArrowRight;
 byId("zoom-in").onclick = KEYS["+"];
 byId("zoom-out").onclick = KEYS["-"];
 byId("follow").onclick = () => moveTo(heldEnd === null ? currentView().end - 0.001 : Infinity);
-byId("go-to").onchange = ({ target }) => target.value && moveTo(new Date(target.value) / 1000 + span / 2);
-for (const button of byId("spans").children) button.onclick = () => zoom(button.dataset.span / span);
+byId("go-to").onchange = ({ target }) =>
+  target.value && moveTo(new Date(target.value) / 1000 + span / 2);
+for (const button of byId("spans").children)
+  button.onclick = () => zoom(button.dataset.span / span);
+for (const { label, mark, colour } of Object.values(CONTENT)) {
+  byId("legend").append(make("span", {}, tint(make("b", {}, mark), colour), label));
+}
 addEventListener("resize", redraw);

@@ -72,7 +72,9 @@ export async function update() {
 
 export function draw() {
   const names = ["", ...[...live.streams.keys()].sort(byName)];
-  syncChildren(form.elements.stream, names, (value) => make("option", { value }, value || "All streams"));
+  syncChildren(form.elements.stream, names, (value) =>
+    make("option", { value }, value || "All streams"),
+  );
   if (failed && live.link === "up") {
     failed = false;
     update();

@@ -3,12 +3,12 @@
 import { live } from "./server.js";
 
 const GOLDEN_ANGLE = 137.508;
-const CONTENT = {
-  speech: { label: "Speech", colour: "#b4c0d3" },
-  speech_music: { label: "Speech over music", colour: "#b9b0e8" },
-  speech_noise: { label: "Speech over noise", colour: "#cdbfa6" },
-  music: { label: "Music", colour: "#a388ee" },
-  other: { label: "Silence or noise", colour: "#8b95a5" },
+export const CONTENT = {
+  speech: { label: "Speech", mark: "S", colour: "#b4c0d3" },
+  speech_music: { label: "Speech over music", mark: "S♪", colour: "#b9b0e8" },
+  speech_noise: { label: "Speech over noise", mark: "S~", colour: "#cdbfa6" },
+  music: { label: "Music", mark: "♪", colour: "#a388ee" },
+  other: { label: "Silence or noise", mark: "–", colour: "#8b95a5" },
 };
 const ALARMS = {
   dead_air: "Dead air",
@@ -29,8 +29,8 @@ function hash(text) {
 /** Depends on the id alone. Ids that are numbered in a row get hues far apart. */
 function colourOf(id) {
   const [, stem, number] = id.match(/^(.*?)(\d{0,9})$/s);
-  const step = (hash(stem) % 3600) + Number(number);
-  return `oklch(${[0.72, 0.8][step % 2]} 0.135 ${Math.round(step * GOLDEN_ANGLE) % 360})`;
+  const step = (hash(stem) >>> 16) + Number(number);
+  return `oklch(${[0.68, 0.82, 0.75][step % 3]} 0.135 ${Math.round(step * GOLDEN_ANGLE) % 360})`;
 }
 
 /** "3fa2c91d07be-s12" is shown as "3F-12". */
@@ -47,16 +47,18 @@ export function voiceLook({ speaker, person }) {
 
 export function clipLook(clip) {
   const made = !live.clips.has(clip) && /^[0-9a-f]+-k\d+$/.test(clip);
-  return { label: made ? `Repeat ${shortId(clip)}` : clip, colour: colourOf(clip) };
+  return { label: made ? `Repeat ${shortId(clip)}` : clip, mark: "↻", colour: colourOf(clip) };
 }
 
-/** For an item of a timeline. `ink` is for text on top of the colour. */
+/** For an item of a timeline. `mark` stands in for a label that does not fit; `ink` is for either. */
 export function lookOf(item) {
   if (item.type === "turn") return voiceLook(item);
   if (item.type === "airing") return clipLook(item.clip);
   if (item.type === "content") return contentLook(item.kind);
-  if (item.type === "alarm") return { label: alarmLabel(item.kind), colour: "#c4161c", ink: "#fff" };
-  return { label: `Gap: ${item.reason.replaceAll("_", " ")}`, colour: "#ffc452" };
+  if (item.type === "alarm") {
+    return { label: alarmLabel(item.kind), mark: "▲", colour: "#c4161c", ink: "#ffffff" };
+  }
+  return { label: `Gap: ${item.reason.replaceAll("_", " ")}`, mark: "Gap", colour: "#ffc452" };
 }
 
 function formatter(options) {
