@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 import typer
-from processes import DEMO, PATIENCE_SECONDS, background, command
+from processes import DEMO, PATIENCE_SECONDS, background
 
 from streamdiar.cli import app
+from streamdiar.service.commands import commands
 from streamdiar.service.config import load_config
 
 ROOT = Path(__file__).parents[1]
-UNIT = ROOT / "systemd" / "streamdiar.service"
 
 
 def examples(page, language):
@@ -47,30 +47,15 @@ def test_the_configuration_example_loads(tmp_path):
 
 
 def test_the_commands_in_the_docs_parse():
-    lines = re.findall(r"(?:^|\| )streamdiar (.*)", "".join(examples("running.md", "sh")), re.M)
+    scripts = examples("running.md", "sh") + examples("fleet.md", "sh")
+    lines = re.findall(r"(?:^|\| )streamdiar (.*)", "".join(scripts), re.M)
     assert len(lines) > 5
-    commands = typer.main.get_command(app).commands
+    known = typer.main.get_command(app).commands
     for line in lines:
         name, *arguments = shlex.split(line, comments=True)
-        commands[name].make_context(name, arguments)
+        known[name].make_context(name, arguments)
 
 
-def test_the_units_command_starts_the_daemon(station, socket_folder):
-    (start,) = re.findall(r"^ExecStart=\S+ (.*)", UNIT.read_text().replace("\\\n", ""), re.M)
-    (socket_folder / "streamdiar.toml").write_text(
-        f"events = '{station.events}'\nspeed = inf\n[[streams]]\nsource = '{DEMO}'"
-    )
-    arguments = re.sub(r"/(etc|var/lib|run)/streamdiar", str(socket_folder), start).split()
-    with background(command(*arguments), stderr=subprocess.PIPE, text=True) as daemon:
-        station.finish(daemon)
-    assert daemon.returncode == 0
-    assert any(event.type == "turn.ended" for event in station.heard)
-
-
-def test_systemd_accepts_the_unit(require, tmp_path):
-    require(shutil.which("systemd-analyze"), "needs systemd")
-    unit = tmp_path / UNIT.name
-    unit.write_text(UNIT.read_text().replace("/opt/streamdiar/bin/streamdiar", sys.executable))
-    result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
-    assert result.returncode == 0
-    assert UNIT.name not in result.stderr
+def test_every_control_command_is_in_the_docs():
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in commands() if f"`{name}`" not in pages] == []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgpack
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from streamdiar import events
@@ -16,13 +16,16 @@ PAGE = (Path(__file__).parents[1] / "docs" / "protocol.md").read_text()
 SECTIONS = dict(re.findall(r"^#+ (.+)\n((?:(?!#).*\n)*)", PAGE, re.MULTILINE))
 TYPE_NAMES = {int: "int", float: "float", str: "string", bool: "bool", type(None): "nil"}
 
-ANY_EVENT = st.one_of([st.builds(kind) for kind in EVENT_TYPES.values()]).filter(
+ANY_EVENT = st.one_of(
+    [st.builds(kind) for kind in EVENT_TYPES.values() if kind is not events.Snapshot]
+).filter(
     lambda event: all(value == value for value in vars(event).values())  # no NaN
 )
 TURN = events.TurnEnded(at=3.0, stream="news", id="t", speaker="s", start=1.0, end=2.0)
 
 
 @given(ANY_EVENT)
+@example(events.Snapshot(at=3.0, events=[to_wire(TURN)]))
 def test_events_survive_msgpack_and_json(event):
     assert from_wire(msgpack.unpackb(msgpack.packb(to_wire(event)))) == event
     assert from_wire(json.loads(json.dumps(to_wire(event)))) == event
@@ -53,6 +56,12 @@ def test_another_version_or_a_missing_field_is_refused():
         from_wire({key: value for key, value in to_wire(TURN).items() if key != "end"})
 
 
+@pytest.mark.parametrize("name", [name for name in to_wire(TURN) if name != "v"])
+def test_a_field_of_another_type_is_refused(name):
+    with pytest.raises(ProtocolError, match=f"valid {name}"):
+        from_wire({**to_wire(TURN), name: [1]})
+
+
 def documented(heading):
     return dict(re.findall(r"^\| `(\w+)` \| ([\w ]+) \|", SECTIONS[heading], re.MULTILINE))
 
@@ -60,6 +69,8 @@ def documented(heading):
 def type_in_words(annotation):
     if typing.get_origin(annotation) is typing.Literal:
         return "string"
+    if typing.get_origin(annotation) is list:
+        return "list"
     return " or ".join(TYPE_NAMES[part] for part in typing.get_args(annotation) or [annotation])
 
 

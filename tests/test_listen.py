@@ -1,0 +1,90 @@
+import json
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import pytest
+from processes import (
+    DEMO,
+    PATIENCE_SECONDS,
+    assert_one_line,
+    background,
+    command,
+    streamdiar,
+    wait_for,
+)
+from publisher import Publisher
+
+from streamdiar.client import ClientError, load_cursors, save_cursors
+from streamdiar.events import to_wire
+
+
+@contextmanager
+def listening(*arguments):
+    """The process, and a list that grows by each event that it prints, but for heartbeats."""
+    heard = []
+    with background(command("listen", "--json", *arguments), stdout=subprocess.PIPE) as process:
+        events = (json.loads(line) for line in process.stdout)
+        wanted = (event for event in events if event["type"] != "heartbeat")
+        reader = threading.Thread(target=heard.extend, args=[wanted])
+        reader.start()
+        try:
+            yield heard
+        finally:
+            process.terminate()
+            reader.join(PATIENCE_SECONDS)
+        assert process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_a_cursor_file_carries_on_where_a_stop_in_mid_flow_left_off(socket_folder):
+    arguments = ["--cursor", socket_folder / "place.json"]
+    with Publisher(socket_folder) as daemon:
+        daemon.send(10)
+        with listening(daemon.events, *arguments) as first:
+            wait_for(lambda: daemon.beat() or first)
+            daemon.send(3000)
+            wait_for(lambda: len(first) > 10)
+        daemon.send(10)
+        with listening(daemon.events, *arguments) as second:
+            wait_for(lambda: daemon.beat() or second[-1:] == [to_wire(daemon.sent[-1])])
+    assert first + second == [to_wire(event) for event in daemon.sent]
+
+
+def test_a_late_listener_follows_a_real_daemon_through_a_kill(station, socket_folder):
+    state = socket_folder / "state"
+
+    def exported():
+        lines = streamdiar("export", "--state", state, "--format", "jsonl").stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    with station.daemon(DEMO, "--state", state, "--speed", 2) as daemon:
+        station.listen_until(lambda event: event.seq >= 2)
+        with listening(station.events) as heard:
+            wait_for(lambda: heard)
+            daemon.kill()
+            daemon.wait()
+            with station.daemon(DEMO, "--state", state, "--speed", 20) as daemon:
+                station.finish(daemon)
+            stored = exported()
+            wait_for(lambda: len(heard) >= len(stored))
+    assert heard == stored
+    assert [event["seq"] for event in heard] == list(range(1, len(heard) + 1))
+
+
+def test_another_file_is_not_taken_for_a_cursor_file(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    result = streamdiar("listen", f"ipc://{tmp_path}/e", "--cursor", notes)
+    assert_one_line(result, 1, notes, "not a cursor file")
+    assert notes.read_text() == "mine"
+
+
+def test_cursor_files(tmp_path):
+    path = tmp_path / "place.json"
+    assert load_cursors(path) == {}
+    save_cursors(path, cursors := {"ipc://e": {"news": ("r", 7)}})
+    assert load_cursors(path) == cursors
+    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(ClientError, match="later release"):
+        load_cursors(path)
+    with pytest.raises(ClientError, match="cannot be kept"):
+        save_cursors(tmp_path / "absent" / "place.json", cursors)
