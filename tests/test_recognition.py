@@ -14,6 +14,7 @@ from scipy import signal
 
 from streamdiar.engine import (
     Diarizer,
+    Economise,
     EngineSettings,
     Name,
     People,
@@ -169,6 +170,16 @@ def test_a_caller_is_named_from_a_studio_sample(corpus, neural):
     engine.apply(SetPeople(People({"bob": [voiceprint(corpus, neural, BOB)]}, neural.naming_model)))
     events = engine.push(signal.sosfilt(band, calls)) + engine.finish()
     assert [named_between(events, n, n + 8) for n in (0, 8)] == [set(), {"bob"}]
+
+
+def test_speech_that_overload_left_unchecked_gets_no_name(corpus, neural):
+    engine = Diarizer(neural)
+    engine.apply(SetPeople(People({"bob": [voiceprint(corpus, neural, BOB)]}, neural.naming_model)))
+    events = []
+    for n, resting in enumerate([False, True, False]):
+        engine.apply(Economise(resting))
+        events += engine.push(corpus.voice(BOB, 7 * n, 7)) + engine.finish()
+    assert [named_between(events, n, n + 7) for n in (0, 7, 14)] == [{"bob"}, set(), {"bob"}]
 
 
 def test_a_sample_is_of_its_main_voice_and_the_others_are_pointed_out(corpus, models):

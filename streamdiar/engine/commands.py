@@ -38,7 +38,7 @@ class SetPeople:
 
 @dataclass(frozen=True)
 class Economise:
-    """Rest the neural profile's two large networks, or wake them."""
+    """Rest the neural profile's two large networks, or wake them. Nobody is named meanwhile."""
 
     on: bool
 

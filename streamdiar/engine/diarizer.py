@@ -180,7 +180,7 @@ class Diarizer:
         if people.model != self._models.naming_model:
             raise ValueError("these people's voiceprints are for another model: enrol them again")
         state, self._people = self._state, people if people.keys else None
-        names = state.turns.recognise(state.turns.recogniser(people, self._models), everyone=True)
+        names = state.turns.recognise(state.recogniser(people), everyone=True)
         return state.announcer.identities(names, state.position)
 
     def _settle(self) -> list[events.Event]:
@@ -252,7 +252,7 @@ class Diarizer:
         turns, announcer = state.turns, state.announcer
         resting = state.economising or state.repeats.echo is not None
         turns.hear(state.hearing, self._models, moment, resting)
-        recogniser = turns.recogniser(self._people, self._models) if self._people else None
+        recogniser = state.recogniser(self._people) if self._people else None
         merges, names = turns.review(state.votes, state.content, tuning, moment, recogniser)
         if recogniser:
             names |= turns.recognise(recogniser)

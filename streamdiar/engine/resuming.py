@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from streamdiar import events
 from streamdiar.acoustics.repeats import Airing
@@ -10,6 +11,7 @@ from streamdiar.engine.commands import Correction, Merge
 from streamdiar.engine.corrections import follow
 from streamdiar.engine.ids import Ids
 from streamdiar.engine.saved import SavedHistory, SavedSpeakers
+from streamdiar.engine.spans import Span
 from streamdiar.engine.state import State
 from streamdiar.speakers.roster import Roster
 
@@ -33,11 +35,13 @@ def take_speakers(saved: SavedSpeakers, state: State) -> None:
 
 def take_history(saved: SavedHistory, state: State) -> None:
     """The state takes over the parts of `saved`, which cannot be used again."""
-    for span in saved.turns:
-        span.label = state.announcer.speaker_number(saved.speaker_ids.name("s", span.label))
-    for span in saved.content[-1:]:
-        span.open = False
-    state.turns.heard, state.content.heard = saved.turns, saved.content
+
+    @cache
+    def speaker(label: int) -> int:
+        return state.announcer.speaker_number(saved.speaker_ids.name("s", label))
+
+    state.turns.heard = [Span(start, end, speaker(n)) for start, end, n in saved.turns.tolist()]
+    state.content.heard = [Span(*row) for row in saved.content.tolist()]
     state.votes = saved.votes
     for sightings in state.votes.by_clip.values():
         for sighting in sightings:

@@ -3,6 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamdiar.acoustics.repeats import Clip, RepeatFinder
 from streamdiar.acoustics.repeats.fingerprint import FINGERPRINT_VERSION
 from streamdiar.acoustics.units import Floats
@@ -14,6 +17,12 @@ from streamdiar.engine.votes import Votes
 from streamdiar.speakers.evidence import record_width
 from streamdiar.speakers.finder import Models
 from streamdiar.speakers.people import Voiceprint
+
+Table = NDArray[np.int64]  # the start, end and label of each span
+
+
+def _table(spans: list[Span]) -> Table:
+    return np.array([(span.start, span.end, span.label) for span in spans], np.int64)
 
 
 @dataclass
@@ -81,8 +90,8 @@ class SavedHistory:
     repeats: RepeatFinder
     repeat_ids: Ids
     speaker_ids: Ids
-    turns: list[Span]
-    content: list[Span]
+    turns: Table
+    content: Table
     votes: Votes
 
     @classmethod
@@ -93,8 +102,8 @@ class SavedHistory:
             state.repeats,
             state.announcer.repeats,
             state.announcer.speakers,
-            state.turns.heard + recent,
-            state.content.heard,
+            _table(state.turns.heard + recent),
+            _table(state.content.heard),
             state.votes,
         )
 

@@ -15,6 +15,8 @@ from streamdiar.engine.settings import EngineSettings
 from streamdiar.engine.turn_track import TurnTrack
 from streamdiar.engine.votes import Votes
 from streamdiar.speakers.finder import Models, PieceFinder
+from streamdiar.speakers.people import People
+from streamdiar.speakers.recognition import Recogniser
 
 
 @dataclass
@@ -57,10 +59,17 @@ class State:
             content=ContentTrack(final_before=start),
         )
 
+    def recogniser(self, people: People) -> Recogniser:
+        turns, digests = self.turns, self.voiceprint_digests
+        return Recogniser(
+            turns.recognition, turns.names, turns.clusterer, people, digests, self.economising
+        )
+
     def tidy(self) -> None:
         """Drop the ids and names of what has been forgotten."""
         self.tidied_at = self.position
         speakers = self.turns.speakers()
         self.turns.names.keep(speakers)
+        self.turns.recognition.judged.clear()
         self.announcer.speakers.keep(speakers)
         self.announcer.repeats.keep(self.repeats.ledger.numbers())

@@ -12,7 +12,6 @@ from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.finder import Models, PieceFinder
 from streamdiar.speakers.names import Names
-from streamdiar.speakers.people import People
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
@@ -129,10 +128,6 @@ class TurnTrack:
         names = (recogniser.judge_all() if everyone else {}) | recogniser.judge_news()
         self.unpublished |= before != [*map(self.recognition.label, members)]
         return names
-
-    def recogniser(self, people: People, models: Models) -> Recogniser:
-        digests = models.voiceprint_digests
-        return Recogniser(self.recognition, self.names, self.clusterer, people, digests)
 
     def relabel(self, speaker: int, into: int) -> None:
         self.recognition.relabel(speaker, into)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.speakers.clusterer import Clusterer, Member
-from streamdiar.speakers.evidence import DEEP_SECONDS
+from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.people import People, Voiceprint, scale_of
 
@@ -69,6 +69,7 @@ class Recogniser:
     clusterer: Clusterer
     people: People
     digests: list[str]
+    economising: bool  # the network that names people is at rest, so no new piece can be checked
 
     def judge_all(self) -> dict[int, str | None]:
         """For when the people have changed. Return the names that have."""
@@ -113,7 +114,7 @@ class Recogniser:
         if not keys:
             return persons
         unlike = self.people.best_odds(keys, roster.final) <= scale.doubting_odds
-        unlike &= roster.final[:, scale.seconds] >= TELLING_SECONDS
+        unlike &= roster.final[:, SECONDS] >= TELLING_SECONDS
         return {roster.ids[row]: None for row in np.flatnonzero(unlike)} | persons
 
     def _is_promising(self, guess: Member) -> bool:
@@ -152,12 +153,11 @@ class Recogniser:
         clusterer, roster = self.clusterer, self.clusterer.roster
         if speaker in self.names.persons or speaker not in roster.ids:
             return None
-        earlier = self._voice(roster.final[roster.ids.index(speaker)])
-        members = self._members(speaker)
-        if not members or earlier is None or earlier.seconds < TELLING_SECONDS:
+        final, members = roster.final[roster.ids.index(speaker)], self._members(speaker)
+        if not members or final[SECONDS] < TELLING_SECONDS:
             return None
         key, odds = self._likeliest(self._voice(np.sum([m.record for m in members], axis=0)))
-        if key is None or odds <= NAMING_ODDS or self._bears_out(key, earlier):
+        if key is None or odds <= NAMING_ODDS or self._bears_out(key, self._voice(final)):
             return None
         fresh = self._fresh_id()
         for member in members:
@@ -189,14 +189,15 @@ class Recogniser:
         """`earlier` was the verdict on this piece, and `last` is on the piece that it follows."""
         voice, last = self._voice(member.record), last if last and last.person == person else None
         brief = member.end - member.start < TELLING_SECONDS * SAMPLE_RATE
-        if voice is None or (brief and last):
+        if (voice is None and not self.economising) or (brief and last):
             return last.aside if last else None
         if self._bears_out(person, voice):
             return None
         return (last and last.aside) or (earlier and earlier.aside) or self._fresh_id()
 
-    def _bears_out(self, person: str, voice: Voiceprint) -> bool:
-        return self.people.odds_of(person, voice) > scale_of(self.digests).doubting_odds
+    def _bears_out(self, person: str, voice: Voiceprint | None) -> bool:
+        least = scale_of(self.digests).doubting_odds
+        return voice is not None and self.people.odds_of(person, voice) > least
 
     def _whole(self, speaker: int) -> Voiceprint | None:
         """With the open pieces, so that a name need not wait, and without those set aside."""

@@ -160,7 +160,8 @@ class WordIndex:
             hashes = _hashes(self._ring.take(places))
             entries = hashes * self._place_limit + (places // STRIDE + 1).astype(np.uint32)
             buckets = hashes >> self._bucket_shift
-            order = buckets.argsort(kind="stable")
+            # A stable argsort, several times faster.
+            order = np.sort(buckets.astype(np.int64) << 32 | np.arange(len(buckets))) & 0xFFFFFFFF
             buckets, entries = buckets.take(order), entries.take(order)
             turn = np.arange(len(buckets)) - buckets.searchsorted(buckets)
             slots = (self._filled.take(buckets) + turn) % BUCKET
