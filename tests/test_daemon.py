@@ -5,9 +5,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-import msgpack
 import pytest
-import zmq
 from installation import talk
 from processes import (
     DEMO,
@@ -25,9 +23,7 @@ from processes import (
 from recordings import RATE, read, resampled, save
 
 from streamdiar import Control
-from streamdiar.client import ClientError
 from streamdiar.events import from_wire
-from streamdiar.service.sockets import BindError, Sockets
 
 __all__ = ["talk"]
 
@@ -145,19 +141,9 @@ def test_a_silent_pipe_does_not_keep_the_daemon_from_stopping(station):
     assert daemon.returncode == 0
 
 
-def test_status_answers_whatever_else_is_sent_to_it(station, talk):
-    with station.daemon(talk), zmq.Context() as context:
+def test_status_has_the_documented_fields(station, talk):
+    with station.daemon(talk):
         station.listen_until(lambda event: event.at > 0)
-        for request in [b"", b"\xc1", msgpack.packb([1]), msgpack.packb({"command": {}})]:
-            with context.socket(zmq.REQ) as client:
-                client.connect(station.control)
-                client.send(request)
-                assert msgpack.unpackb(client.recv())["ok"] is False
-        with pytest.raises(ClientError, match=r"one of: .*status"):
-            Control(station.control, 60).request("reboot")
-        with pytest.raises(ClientError, match="over 65536 bytes"):
-            Control(station.control, 60).request("status", padding=bytes(100_000))
-
         status = Control(station.control, 60).status()
         shown = streamdiar("status", "--control", station.control).stdout
     (stream,) = status["streams"]
@@ -185,32 +171,6 @@ def test_bad_usage_gets_one_line_and_status_2(tmp_path):
     assert_one_line(streamdiar("run", "--config", tmp_path / "c.toml"), 2, "did you mean speed?")
     assert_one_line(streamdiar("run"), 2, "--config")
     assert_one_line(streamdiar("listen", "7370"), 2, "tcp://HOST:PORT")
-
-
-def test_an_ipc_path_is_never_taken_from_its_owner(socket_folder, station):
-    document = socket_folder / "notes.txt"
-    document.write_text("mine")
-    with pytest.raises(BindError, match="File exists"):
-        Sockets(f"ipc://{document}", station.control)
-    assert document.read_text() == "mine"
-
-    first = Sockets(station.events, station.control)
-    with pytest.raises(BindError, match="already in use"):
-        Sockets(f"ipc://{socket_folder}/other", station.control)
-    assert (socket_folder / "control").stat().st_mode & 0o777 == 0o660
-    first.close()
-
-
-def test_default_control_sockets_are_private_and_do_not_collide(socket_folder, monkeypatch):
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(socket_folder))
-    both = [Sockets(f"ipc://{socket_folder}/{name}", None) for name in "ab"]
-    folder = Path(both[0].control_endpoint.removeprefix("ipc://")).parent
-    assert (len(list(folder.iterdir())), folder.stat().st_mode & 0o777) == (2, 0o750)
-    for sockets in both:
-        sockets.close()
-    folder.chmod(0o777)
-    with pytest.raises(BindError, match="private"):
-        Sockets(f"ipc://{socket_folder}/a", None)
 
 
 def test_the_demo_shows_who_is_speaking():

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # PUB drops what it sends before a subscriber is connected. One that is already waiting retries
 # every 100 to 200 ms, so nothing is published until it has had a few tries.
 _JOINING_SECONDS = 0.7
-_COMMIT_PATIENCE_SECONDS = 0.4  # then the heartbeat goes out with the position before
+_COMMIT_PATIENCE_SECONDS = 0.6  # then the heartbeat goes out with the position before
 _STOPPING_SECONDS = 60.0
 
 

@@ -23,9 +23,9 @@ from streamdiar.store.journal import read_journal
 log = logging.getLogger(__name__)
 
 RELOADABLE = ("streams", "journal", "recording", "security")
-_MANY_STREAMS = 32  # from here on, fewer wake-ups matter more than 200 ms
-_PAUSE_SECONDS_A_STREAM = 0.002
-_LONGEST_PAUSE_SECONDS = 0.15
+_MANY_STREAMS = 32  # from here on, fewer wake-ups and commits matter more than 300 ms
+_FEW_PAUSE_SECONDS = 0.01
+_MANY_PAUSE_SECONDS = 0.25
 
 
 class Lineup:
@@ -67,11 +67,11 @@ class Lineup:
             self.streams[stream.name] = stream
             self._running[stream.name] = self._tasks.create_task(stream.run())
             self._running[stream.name].add_done_callback(lambda _: self._note_end())
-        count = len(rack.config.streams)
-        rack.pool.size = count_workers(rack.config)
-        rack.scribe.pause_seconds = min(_LONGEST_PAUSE_SECONDS, count * _PAUSE_SECONDS_A_STREAM)
+        many = len(rack.config.streams) > _MANY_STREAMS
+        rack.pool.size, rack.pool.giving_way = count_workers(rack.config), many
+        rack.scribe.pause_seconds = _MANY_PAUSE_SECONDS if many else _FEW_PAUSE_SECONDS
         for stream in self.streams.values():
-            stream.feed.steps_at_once = 2 if count > _MANY_STREAMS else 1
+            stream.feed.steps_at_once = 2 if many else 1
             stream.recording = rack.config.records(stream.settings)
         if self.stopping:
             self.stop()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import os
 import socket
 import subprocess
 import sys
@@ -147,6 +148,7 @@ class Pool:
 
     def __init__(self, profile: str, models: Path | None, state: Path) -> None:
         self.size = 1
+        self.giving_way = False  # new workers get a lower priority than the daemon
         self.workers: list[Worker] = []
         self.restarts = 0
         self.problem: str | None = None  # why the newest worker cannot work
@@ -178,7 +180,7 @@ class Pool:
             worker.pid, self.problem = greeting
             if worker.launcher and worker.launcher.pid != worker.pid:
                 worker.launcher.wait()  # it has forked its workers, and ended
-            if self.size > processes.count_cores():
+            if self.giving_way:
                 processes.give_way(worker.pid)
             if self.problem and self.restarts:
                 log.error("%s", self.problem)
@@ -226,5 +228,5 @@ def count_workers(config: Config) -> int:
     """One a core, or more if their streams' histories would make them too large."""
     streams = len(config.streams)
     fitting = max(1, int(_HISTORY_MB_PER_WORKER / config.stream_settings().repeat_memory_mb))
-    cores = processes.count_cores()
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(streams, config.workers or max(cores, math.ceil(streams / fitting)))

@@ -31,10 +31,6 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def give_way(child: int) -> None:
     """Many busy workers would otherwise leave too little for capture and heartbeats."""
     with suppress(OSError):
