@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import socket
@@ -78,6 +79,13 @@ def test_the_watchdog_is_fed_unless_audio_waits_and_nothing_moves(systemd):
     assert "NOTIFY_SOCKET" not in os.environ
 
 
+def test_a_systemd_that_does_not_read_holds_nothing_up(systemd):
+    notifier = Notifier()
+    for _ in range(2_000):  # more than its socket holds
+        notifier.beat({"streams": []})
+    assert systemd.recv(4096).startswith(b"WATCHDOG=1")
+
+
 def test_a_daemon_tells_systemd_and_prometheus_how_it_does(station, systemd, tmp_path):
     port, dead = free_port(), f"http://user:secret@127.0.0.1:{free_port()}/radio"
     config = configure(tmp_path, f"metrics_port = {port}\nworkers = 1", demo=DEMO, dead=dead)
@@ -102,6 +110,8 @@ def test_a_daemon_tells_systemd_and_prometheus_how_it_does(station, systemd, tmp
         os.kill(worker, signal.SIGKILL)
         wait_for(lambda: scrape(port)["streamdiar_worker_restarts_total",] == 1)
         assert scrape(port)["streamdiar_cpu_seconds_total",] > spent
+        while select.select([systemd], [], [], 0)[0]:
+            systemd.recv(4096)
         daemon.terminate()
         wait_for(lambda: b"STOPPING=1" in systemd.recv(4096))
         station.finish(daemon)

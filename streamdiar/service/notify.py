@@ -31,18 +31,17 @@ class Notifier:
         before, self._positions = self._positions, {each["name"]: each["at"] for each in streams}
         waiting = any(each["lag"] > _WAITING_SECONDS for each in streams)
         if self._positions != before or not waiting:
-            self._send("WATCHDOG=1", f"STATUS={_summary(streams)}")
+            # If systemd is too busy to read, the next beat will do: the live feed must not wait.
+            self._send(f"WATCHDOG=1\nSTATUS={_summary(streams)}", socket.MSG_DONTWAIT)
 
     def stopping(self) -> None:
-        self._send("STOPPING=1", "STATUS=closing turns and saving state")
+        self._send("STOPPING=1\nSTATUS=closing turns and saving state", socket.MSG_DONTWAIT)
 
-    def _send(self, *assignments: str) -> None:
+    def _send(self, message: str, flags: int = 0) -> None:
         if not self._address:
             return
-        # If systemd is too busy to read, the next beat will do: the live feed must not wait.
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
-            sender.settimeout(0.5)
-            sender.sendto("\n".join(assignments).encode(), self._address)
+            sender.sendto(message.encode(), flags, self._address)
 
 
 def _summary(streams: list[Mapping[str, Any]]) -> str:
