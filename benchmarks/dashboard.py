@@ -94,7 +94,7 @@ def day(desk: Desk, browser, verdict: Verdicts) -> None:
                 sizes[name].append(_memory(page))
         for name, ((early, nodes), (late, last_nodes)) in ((n, s[5::18]) for n, s in sizes.items()):
             verdict(
-                late < 1.1 * early and last_nodes < 1.1 * nodes + 20,
+                late < early + 0.25 and last_nodes < 1.1 * nodes,  # compiled code grows a little
                 f"the {name} holds {early:.2f} MB and {nodes} nodes after 6 h, "
                 f"{late:.2f} MB and {last_nodes} after 24 h",
             )

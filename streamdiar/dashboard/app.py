@@ -130,7 +130,8 @@ async def talk_time(request: Request) -> Response:
     if form == "json":
         return _json(report)
     download = {"Content-Disposition": 'attachment; filename="talk-time.csv"'}
-    return Response(as_csv(report), headers=download, media_type="text/csv")
+    # Without a byte-order mark, Excel garbles names that are not ASCII.
+    return Response(as_csv(report).encode("utf-8-sig"), headers=download, media_type="text/csv")
 
 
 async def audio(request: Request) -> Response:
