@@ -30,7 +30,7 @@ def test_a_reload_changes_only_what_was_changed(site, talk):
 
         for settings, source, cause in [("sped = 1", talk, "speed?"), ("", "no.wav", "no such")]:
             site.configure(settings, other=source)
-            with pytest.raises(Refused, match=f"{cause}.*old configuration stays"):
+            with pytest.raises(Refused, match=f"old configuration stays.*{cause}"):
                 site.ask("reload")
         daemon.send_signal(signal.SIGHUP)
         assert any("reload refused" in line and "no.wav" in line for line in daemon.stderr)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from streamdiar import events
 from streamdiar.service.chronicle import Chronicle
+from streamdiar.service.faults import Faults
 from streamdiar.service.overload import DROPPING_SECONDS, KEPT_SECONDS, Overload
 from streamdiar.service.saving import BYTES_A_SECOND, Schedule
 from streamdiar.store.database import StoreError
@@ -50,6 +51,17 @@ def test_an_engine_that_stands_still_loses_nothing_and_the_alarm_clears():
         for watch, _, dropped in simulate([1] * 60, lambda second: 0 if second < 20 else 50)
     ]
     assert (seen[19], seen[-1]) == ((True, 0), (False, 0))
+
+
+@pytest.mark.parametrize(
+    ("blamed", "seconds", "suspected"), [(True, 3, True), (True, 31, False), (False, 0, False)]
+)
+def test_only_a_streams_own_repeated_failures_cost_it_its_saves(blamed, seconds, suspected):
+    faults = Faults()
+    for now in range(5):
+        faults.note_progress(seconds)
+        faults.note_loss(now, blamed=blamed, fatal=True)
+    assert (faults.suspects_saves, faults.isolated) == (suspected, blamed)
 
 
 def saves(part, size, streams, seconds):

@@ -11,7 +11,7 @@ import pytest
 from installation import BEFORE_STORING, assert_sound, radio, site, talk
 from processes import DEMO, assert_one_line, streamdiar, talk_seconds, view_of, wait_for
 
-from streamdiar.engine import SavedSpeakers, snapshot
+from streamdiar.engine import SavedHistory, SavedSpeakers, snapshot
 from streamdiar.store.engines import SavedPart
 
 __all__ = ["site", "talk"]
@@ -115,6 +115,19 @@ def test_a_file_whose_engine_always_fails_is_given_up_alone(site):
     assert "demo.opus: given up, as its engine failed with AssertionError" in log
     assert "it ran" not in log
     assert talk_seconds(site.journal()["good"]) > 20
+
+
+def test_a_save_that_no_engine_can_start_from_is_set_aside(site):
+    site.configure("speed = inf", demo=DEMO)
+    with site.run() as daemon:
+        site.finish(daemon)
+    file = SavedPart(site.state, "demo", "history")
+    file.write(file.header(), snapshot.dump(replace(SavedHistory.load(file.read()), turns=[0])))
+    with site.run() as daemon:
+        log = daemon.communicate(timeout=90)[1]
+    assert daemon.returncode == 0
+    assert "may be why its engine fails" in log
+    assert talk_seconds(site.journal()["demo"]) > 40
 
 
 def test_no_worker_outlives_a_killed_daemon_even_if_it_is_stuck(site, talk):

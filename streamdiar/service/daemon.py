@@ -188,8 +188,7 @@ class _Daemon:
         while True:
             now = time.monotonic()
             due = max(due, now - 0.5) + 1
-            for worker in list(rack.pool.workers):
-                worker.check(rack.config.stuck_seconds)
+            rack.pool.check(rack.config.stuck_seconds)
             if rack.started.is_set():
                 await self._beat(now)
             await asyncio.sleep(due - time.monotonic())

@@ -4,27 +4,31 @@ import math
 from dataclasses import dataclass
 
 _RELAPSE_SECONDS = 600.0
+_SOUND_SECONDS = 30.0  # of audio: longer than any cycle in the engine
 _LONGEST_PAUSE_SECONDS = 10.0
 
 
 @dataclass
 class Faults:
-    """The counts are of losses in a row, with no audio analysed in between."""
-
     isolated: bool = False  # it kills workers, so it gets one away from the other streams
-    _losses: int = 0
-    _own: int = 0  # those in which its job was the one being run
+    _losses: int = 0  # since any audio was analysed
+    _own: int = 0  # losses in a job of its own, since it last ran soundly
+    _analysed_seconds: float = 0.0  # since the last of those
     _last_kill: float = -math.inf
 
     def note_loss(self, now: float, *, blamed: bool, fatal: bool) -> None:
         self._losses += 1
-        self._own += blamed
+        if blamed:
+            self._own, self._analysed_seconds = self._own + 1, 0.0
         if blamed and fatal:
             self.isolated |= now - self._last_kill < _RELAPSE_SECONDS
             self._last_kill = now
 
-    def note_progress(self) -> None:
-        self._losses = self._own = 0
+    def note_progress(self, seconds: float) -> None:
+        self._losses = 0
+        self._analysed_seconds += seconds
+        if self._analysed_seconds > _SOUND_SECONDS:
+            self._own = 0
 
     @property
     def pause_seconds(self) -> float:

@@ -89,7 +89,7 @@ class LiveStation(Station):
         try:
             return self._on_loop(self._lineup.reload())
         except ConfigError as error:
-            raise CommandError(f"{error}. The old configuration stays") from None
+            raise CommandError(f"the old configuration stays: {error}") from None
 
     def voiceprint(self, stream: str, speaker: str) -> Voiceprint | None:
         answer: Voiceprint | None = self._ask(Ask(stream, "voiceprint", [speaker]))

@@ -144,7 +144,7 @@ class Worker:
 
 
 class Pool:
-    """Starts workers as streams need them, and ends each with its last stream."""
+    """Starts workers as streams need them, and ends those that have none left."""
 
     def __init__(self, profile: str, models: Path | None, state: Path) -> None:
         self.size = 1
@@ -167,9 +167,15 @@ class Pool:
     def leave(self, stream: str, worker: Worker) -> None:
         del worker.streams[stream]
         worker.send(Discard(stream))
-        if worker.alive and not worker.streams:
-            self.workers.remove(worker)
-            worker.close()
+
+    def check(self, stuck_seconds: float) -> None:
+        """Call once a second."""
+        for worker in list(self.workers):
+            if worker.streams or not worker.pid:
+                worker.check(stuck_seconds)
+            else:
+                self.workers.remove(worker)
+                worker.close()
 
     def close(self) -> None:
         for worker in self.workers:

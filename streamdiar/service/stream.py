@@ -195,8 +195,8 @@ class Stream:
                 return
             del self._taken[: len(blocks)]
             self._position += sum(map(len, blocks))
-            if _audio_samples(blocks):
-                self.engine.faults.note_progress()
+            if heard := _audio_samples(blocks):
+                self.engine.faults.note_progress(heard / SAMPLE_RATE)
             if count:
                 self._alarm("source_lost", isinstance(blocks[-1], Down))
 
