@@ -22,8 +22,8 @@ class Tuning:
     decision_ticks: int = 8
 
     # Evidence.
-    voiceprint: Calibration = Calibration(20, 0.555, 1.25, 0.45, 0.1)
-    deep_voiceprint: Calibration = Calibration(35, 0.58, 0.8, 0.8, 0.15)
+    voiceprint: Calibration = Calibration(20, 0.575, 1.25, 0.7, 0.1)
+    deep_voiceprint: Calibration = Calibration(35, 0.58, 0.8, 0.9, 0.15)
     deep_precedence: float = 0.9  # how far a deep voiceprint displaces the cheap evidence
     subspaces: int = 4
     bic_lambda: float = 0.12
@@ -34,7 +34,7 @@ class Tuning:
 
     # Pieces.
     speech_probability: float = 0.5
-    overlap_probability: float = 0.6
+    overlap_probability: float = 0.48
     hint_pull: float = 0.05  # draws a cut towards a pause, or a change that a network heard
     change_odds: float = 0.4  # a cut is made below these odds
     change_doubt: float = 0.5  # and is not looked into if the voiceprint's are this far above
@@ -42,11 +42,11 @@ class Tuning:
     # Clusters.
     continuity: float = 0.3  # prior odds for the speaker of the piece just before
     change_continuity: float = -0.2  # the same, across a cut
-    crowd_penalty: float = 0.75  # times the log of an absent speaker's share of the talk
+    crowd_penalty: float = 0.6  # times the log of an absent speaker's share of the talk
     newcomer_odds: float = -1.5  # a first label is a new speaker if all others score below this
     merge_odds: float = -0.9
     inertia: float = 2.0  # against joining two speakers who are both well known
-    well_known_seconds: float = 10
+    well_known_seconds: float = 12
     loyalty: float = 3.0  # for the group that merging put a piece in
     lasting_seconds: float = 2.0
     scrap_odds: float = 4.5  # for merging a very small group; they fade as it grows
@@ -90,7 +90,9 @@ NEURAL = Tuning(
     crowd_penalty=1.2,
     newcomer_odds=-2.5,
     merge_odds=-1.5,
+    inertia=4.0,
+    well_known_seconds=15,
     loyalty=1.5,
     scrap_odds=0.0,
-    bridge_seconds=0.7,
+    bridge_seconds=0.6,
 )
