@@ -11,7 +11,26 @@ from typing import Annotated
 import typer
 
 from streamdiar import __version__
-from streamdiar.cli import clips, demo, devices, diarize, listen, models, run, status
+from streamdiar.cli import (
+    check,
+    clips,
+    correct,
+    cut,
+    dashboard,
+    demo,
+    devices,
+    diarize,
+    export,
+    forward,
+    keys,
+    listen,
+    models,
+    people,
+    report,
+    run,
+    score,
+    status,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,8 +43,12 @@ app.command()(demo.demo)
 app.command()(run.run)
 app.command()(listen.listen)
 app.command()(diarize.diarize)
-app.command()(status.status)
 app.command()(devices.devices)
+for module in (status, check, export, report, score, cut, dashboard, forward):
+    app.add_typer(module.app)
+app.add_typer(people.app, name="people")
+app.add_typer(correct.app, name="correct")
+app.add_typer(keys.app, name="keys")
 app.add_typer(clips.app, name="clips")
 app.add_typer(models.app, name="models")
 
