@@ -2,8 +2,9 @@
 
     python benchmarks/names.py [--profiles neural builtin] [--only naming reports cost]
 
-Exits with 1 if a target is missed. The thresholds were chosen on corpus/train, and on the third of
-corpus/test's lesser voices that `cast` leaves out.
+Exits with 1 if a target is missed. The odds and the naming threshold were calibrated on
+corpus/train, and on the third of corpus/test's lesser voices that `cast` leaves out. The rules for
+rival people and for callers were added after this benchmark had shown errors, so it flatters them.
 """
 
 import json

@@ -12,6 +12,7 @@ from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.finder import Models, PieceFinder
 from streamdiar.speakers.names import Names
+from streamdiar.speakers.people import is_narrow
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
@@ -44,6 +45,9 @@ class TurnTrack:
             return moment.now if at_end else moment.origin + tick * TICK_SAMPLES
 
         def in_doubt(piece: Piece) -> bool:
+            # One caller can pass for another by the cheap evidence, which is too little for a name.
+            if self.recognition.verdicts and is_narrow(piece.record):
+                return True
             return not clusterer.is_sure(sample(piece.start), sample(piece.end), tuning)
 
         def promising(piece: Piece) -> bool:

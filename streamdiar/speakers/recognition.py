@@ -14,8 +14,9 @@ from streamdiar.speakers.people import People, Voiceprint, scale_of
 
 # Log-odds of the likeliest person against all the others and a stranger.
 NAMING_ODDS, KEEPING_ODDS, PROMISING_ODDS = 2.5, 0.5, -2.5
+RIVAL_ODDS = 0.5
 FEWEST_PEOPLE = 20  # a shorter list is no reason to accept a poorer match
-# A speaker is judged again when this much of their speech has come or gone.
+# A speaker or a piece is judged again when this much of its speech has come or gone.
 NEWS_SHARE, NEWS_SECONDS = 0.2, 10.0
 TELLING_SECONDS = 2.0  # a shorter piece goes with the one before it
 ENOUGH_PROBED_SECONDS = 3.5
@@ -29,6 +30,9 @@ class Verdict:
     person: str
     seconds: float
     aside: int | None  # the id that it is shown with, if it does not sound like the person
+
+    def holds_for(self, person: str, seconds: float) -> bool:
+        return person == self.person and abs(seconds - self.seconds) <= NEWS_SHARE * self.seconds
 
 
 @dataclass
@@ -82,7 +86,7 @@ class Recogniser:
         judged, column = self.state.judged, scale_of(self.digests).seconds
         lately: defaultdict[int, float] = defaultdict(float, dict.fromkeys(judged, 0.0))
         for member in self.clusterer.recent + self.clusterer.guesses:
-            lately[member.speaker] += member.record.item(column)
+            lately[self.state.label(member)] += member.record.item(column)
         self._screen_pieces()
         persons = {}
         for speaker, seconds in lately.items():
@@ -119,7 +123,7 @@ class Recogniser:
 
     def _is_promising(self, guess: Member) -> bool:
         key, odds = self._likeliest(self._voice(guess.record))
-        return odds > PROMISING_ODDS and key != self.names.persons.get(guess.speaker)
+        return odds > PROMISING_ODDS and key != self.names.persons.get(self.state.label(guess))
 
     def _tell(self, persons: dict[int, str | None]) -> dict[int, str | None]:
         news = {n: key for n, key in persons.items() if key != self.names.persons.get(n)}
@@ -143,7 +147,7 @@ class Recogniser:
         best = int(odds.argmax())
         # The longer the list, the likelier it is to hold a stranger's double.
         own, odds[best] = float(odds[best]), math.log(max(len(odds), FEWEST_PEOPLE))
-        return self.people.keys[best], own - math.log(np.exp(odds).sum())
+        return self.people.keys[best], own - math.log(np.exp(odds).sum()) - self._caution(voice)
 
     def _parted_from_stranger(self, speaker: int) -> int | None:
         """If a person has taken up the id of someone else, whose turns are final, give a fresh one.
@@ -153,7 +157,8 @@ class Recogniser:
         clusterer, roster = self.clusterer, self.clusterer.roster
         if speaker in self.names.persons or speaker not in roster.ids:
             return None
-        final, members = roster.final[roster.ids.index(speaker)], self._members(speaker)
+        final = roster.final[roster.ids.index(speaker)]
+        members = [m for m in clusterer.recent + clusterer.guesses if m.speaker == speaker]
         if not members or final[SECONDS] < TELLING_SECONDS:
             return None
         key, odds = self._likeliest(self._voice(np.sum([m.record for m in members], axis=0)))
@@ -175,7 +180,7 @@ class Recogniser:
             if person and person in self.people and member.speaker not in self.names.given:
                 verdict = known.get(member.start)
                 seconds = member.record.item(scale_of(self.digests).seconds)
-                if not verdict or (verdict.person, verdict.seconds) != (person, seconds):
+                if not (verdict and verdict.holds_for(person, seconds)):
                     goes_on = before and member.start - before.end <= LONGEST_PAUSE
                     last = verdicts.get(before.start) if before and goes_on else None
                     verdict = Verdict(person, seconds, self._aside(member, person, verdict, last))
@@ -196,20 +201,25 @@ class Recogniser:
         return (last and last.aside) or (earlier and earlier.aside) or self._fresh_id()
 
     def _bears_out(self, person: str, voice: Voiceprint | None) -> bool:
-        least = scale_of(self.digests).doubting_odds
-        return voice is not None and self.people.odds_of(person, voice) > least
+        """Whether speech is like enough to a person, and not more like someone else enrolled."""
+        if voice is None:
+            return False
+        odds = self.people.odds_of(person, voice)
+        if odds <= scale_of(self.digests).doubting_odds + self._caution(voice):
+            return False
+        return bool(odds > self.people.odds(voice).max() - RIVAL_ODDS)
+
+    def _caution(self, voice: Voiceprint) -> float:
+        return scale_of(self.digests).telephone_caution * voice.narrow
 
     def _whole(self, speaker: int) -> Voiceprint | None:
         """With the open pieces, so that a name need not wait, and without those set aside."""
         roster = self.clusterer.roster
-        members = [each for each in self._members(speaker) if not each.repeated]
-        records = [each.record for each in members if self.state.label(each) == speaker]
+        members = self.clusterer.recent + self.clusterer.guesses
+        records = [m.record for m in members if self.state.label(m) == speaker and not m.repeated]
         if speaker in roster.ids:
             records.append(roster.final[roster.ids.index(speaker)])
         return self._voice(sum(records[1:], records[0])) if records else None
-
-    def _members(self, speaker: int) -> list[Member]:
-        return [m for m in self.clusterer.recent + self.clusterer.guesses if m.speaker == speaker]
 
     def _voice(self, record: Floats) -> Voiceprint | None:
         return Voiceprint.of(record, self.digests)
