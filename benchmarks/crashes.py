@@ -2,7 +2,7 @@
 
     python benchmarks/crashes.py [--kills 100] [--seed 1]
 
-It takes about ten minutes. The state, the log and what was heard stay in WORK/crashes.
+It takes about a quarter of an hour. The state, the log and what was heard stay in WORK/crashes.
 """
 
 import json
@@ -35,6 +35,7 @@ from streamdiar.client import Subscriber
 from streamdiar.events import from_wire
 
 FILE_SPEED = 25  # so that a kill often falls between storing an event and publishing it
+CALM_SECONDS = 35  # in which fingerprints are saved, so that repeats cross a crash too
 OUTAGE_SECONDS = 20  # long enough for the back-off to reach its limit
 
 
@@ -71,6 +72,8 @@ def kill_at_random(rack: Rack, kills: int, chance: random.Random, verdict: Verdi
     while killed.total() < kills:
         if chance.random() < 0.8:  # otherwise it may still be starting, or mending the last kill
             wait_for(lambda: all(each["state"] != "starting" for each in rack.status()["streams"]))
+        if killed.total() % 25 == 0:
+            time.sleep(CALM_SECONDS)
         time.sleep(chance.expovariate(1 / 2.5))
         if rack.daemon.poll() is not None:
             raise SystemExit(f"the daemon ended by itself; see {rack.log}")
@@ -109,6 +112,7 @@ def judge(rack: Rack, delivered: list[dict], published: list[dict], verdict: Ver
         == [(events[0]["run"], seq + 1) for seq in range(len(events))]
         for events in got.values()
     )
+    print(dict(Counter(each["type"] for each in delivered)))
     total = sum(map(len, stored.values()))
     verdict(numbered and got == stored and total, f"the client got each of {total} events once")
     missing = [

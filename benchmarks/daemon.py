@@ -10,17 +10,17 @@ import os
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from rack import readiness
+
+# isort: split
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-
+import psutil
 from processes import DEMO, Station, command
 from recordings import RATE, read, resampled, save
 from servers import icecast, play, pulseaudio, trickle
@@ -59,8 +59,7 @@ def whole_file(path: Path, folder: Path) -> None:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(psutil.Process(pid).cpu_times()[:2])
 
 
 def peak_megabytes(pid: int) -> float:
@@ -71,20 +70,26 @@ def live(
     title: str,
     folder: Path,
     source: object,
-    begin: Callable[[ExitStack, float], float],
-    **options: object,
+    begin: Callable[[ExitStack, float], float | None],
+    env: Mapping[str, str] = os.environ,
 ) -> None:
-    """`begin` starts the audio, and returns the UTC time of the timeline's 0."""
+    """`begin` starts the audio, and returns the UTC time of the timeline's 0, if it can know it."""
     station, launched = Station(folder), time.time()
-    with station.subscriber, station.daemon(source, **options) as daemon, ExitStack() as stack:
-        # The first heartbeat goes out as the sources are started.
-        started = station.listen_until(lambda event: event.type == "heartbeat").utc
+    with (
+        readiness(folder) as (notifying, wait_until_ready),
+        station.subscriber,
+        station.daemon(source, env={**env, **notifying}) as daemon,
+        ExitStack() as stack,
+    ):
+        wait_until_ready()
+        started = time.time()  # a file begins to play now
         origin = begin(stack, started)
         pids = [daemon.pid, *Control(station.control).status()["workers"]]
         idle = sum(map(cpu_seconds, pids))
         delays = []
         while (event := station.listen_until(lambda _: True)).at < LISTEN_SECONDS:
             if event.type != "heartbeat":
+                origin = origin or event.start_utc - event.start
                 delays.append(1e3 * (time.time() - origin - event.at))
         share = (sum(map(cpu_seconds, pids)) - idle) / event.at
         print(
@@ -101,9 +106,8 @@ def from_card(folder: Path, speech: np.ndarray) -> None:
     np.stack([speech, speech], axis=1).tofile(folder / "demo.f32")
     with pulseaudio(folder) as environment:
 
-        def begin(stack: ExitStack, started: float) -> float:
+        def begin(stack: ExitStack, _: float) -> None:
             stack.enter_context(play(folder / "demo.f32", environment))
-            return started
 
         live("sound card", folder, "device:pulse", begin, env=environment)
 

@@ -10,7 +10,6 @@ from repeats import HOUR, spectra, with_history
 from streamdiar.acoustics.repeats.fingerprint import Fingerprinter, pack
 from streamdiar.acoustics.units import SAMPLE_RATE as RATE
 from streamdiar.engine import Diarizer, EngineSettings, SavedHistory, SavedSpeakers, snapshot
-from streamdiar.engine.spans import Span
 from streamdiar.speakers.evidence import DEEP_VOICE, VOICE
 from streamdiar.speakers.finder import Models
 from streamdiar.store.engines import Header, SavedPart
@@ -37,8 +36,8 @@ def fill(state: Path, streams: list[str], models: Models, audio: np.ndarray) -> 
 
     fingerprinter = Fingerprinter()
     words, _ = pack(np.concatenate([fingerprinter.push(power) for power in spectra(audio)]))
-    step = TURN_SECONDS * RATE
-    turns = [Span(at, at + step, at // step % count + 1) for at in range(0, end, step)]
+    starts = np.arange(0, end, step := TURN_SECONDS * RATE)
+    turns = np.stack([starts, starts + step, random.integers(count, size=len(starts)) + 1], axis=1)
     history = replace(unused, repeats=with_history(HOURS, words, []), turns=turns)
 
     at = end / RATE

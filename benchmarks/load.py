@@ -9,7 +9,6 @@ of the news, talk and music programmes. `--seconds 0` only measures the start.
 """
 
 import os
-import socket
 import tempfile
 import time
 from collections import defaultdict
@@ -17,12 +16,12 @@ from contextlib import closing
 from pathlib import Path
 
 from common import Yardstick, parser
-from rack import Rack, Verdicts, transmitter
+from rack import Rack, Verdicts, readiness, transmitter
 
 # isort: split
 import numpy as np
 from full_state import fill
-from processes import PATIENCE_SECONDS, free_port
+from processes import free_port
 from recordings import RATE, read, save
 from scipy.signal import resample_poly
 
@@ -31,7 +30,7 @@ from streamdiar.engine import load_models
 from streamdiar.events import AlarmRaised, Gap, Heartbeat
 from streamdiar.service.config import load_config
 
-STAGGER_SECONDS = 12  # the longest cycle in the engine
+STAGGER_SECONDS = 8  # a source that keeps the daemon waiting much longer counts as lost
 
 
 def programme_audio(yardstick: Yardstick) -> np.ndarray:
@@ -98,27 +97,24 @@ def main() -> None:
     options.add_argument("--seconds", type=float, default=600)
     arguments, verdict, port = options.parse_args(), Verdicts(), free_port()
     yardstick = Yardstick(arguments)
-    models = yardstick.models() if arguments.profile == "neural" else None
+    models = yardstick.models().resolve() if arguments.profile == "neural" else None
     settings = f'profile = "{arguments.profile}"' + (f'\nmodels = "{models}"' if models else "")
     sources = {f"station-{n}": f"http://127.0.0.1:{port}/{n}" for n in range(arguments.streams)}
     path = recording(yardstick, arguments.codec)
     with (
-        tempfile.TemporaryDirectory(dir=arguments.work) as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        tempfile.TemporaryDirectory() as folder,
+        readiness(Path(folder)) as (notifying, wait_until_ready),
         transmitter(path, port, len(sources), STAGGER_SECONDS),
     ):
-        rack = Rack(Path(folder).resolve(), sources, settings)
+        rack = Rack(Path(folder), sources, settings)
         if arguments.full:
             audio = programme_audio(yardstick)
             fill(rack.state, list(sources), load_models(arguments.profile, models), audio)
         hours = load_config(rack.config, {}).stream_settings().effective_horizon_hours
         print(f"history: {hours:.3g} h a stream, {'full' if arguments.full else 'empty'} at first")
-        systemd.bind(f"{folder}/notify")
-        systemd.settimeout(PATIENCE_SECONDS)
         began = time.monotonic()
-        with rack.running(env=os.environ | {"NOTIFY_SOCKET": f"{folder}/notify"}):
-            while b"READY=1" not in systemd.recv(4096):
-                pass
+        with rack.running(env=os.environ | notifying):
+            wait_until_ready()
             ready = time.monotonic() - began
             verdict(ready <= (15 if arguments.full else 2), f"ready in {ready:.1f} s")
             if arguments.seconds:
@@ -127,7 +123,9 @@ def main() -> None:
                     watch(rack, events, arguments.seconds, verdict)
             began = time.monotonic()
         verdict(not rack.daemon.returncode, f"stopped in {time.monotonic() - began:.1f} s")
-        print("The log ends:", *rack.log.read_text().splitlines()[-5:], sep="\n")
+        log = rack.log.read_text()
+        verdict("Traceback" not in log, "the log holds no traceback. It ends:")
+        print(*log.splitlines()[-5:], sep="\n")
     verdict.exit()
 
 

@@ -1,10 +1,11 @@
 """What the daemon's benchmarks share: a daemon on a folder of its own, and verdicts."""
 
 import json
+import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from common import ROOT, STREAMDIAR
 
 sys.path.insert(0, str(ROOT / "tests"))
 
-from processes import background
+from processes import PATIENCE_SECONDS, background
 
 from streamdiar.client import ClientError, Control
 
@@ -81,6 +82,21 @@ class Rack:
             with suppress(psutil.NoSuchProcess):
                 values.append(measure(process))
         return values
+
+
+@contextmanager
+def readiness(folder: Path) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
+    """What to add to a daemon's environment, and a wait until it says that it is ready."""
+
+    def wait() -> None:
+        while b"READY=1" not in listener.recv(4096):
+            pass
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(address := f"{folder}/notify")
+        listener.settimeout(PATIENCE_SECONDS)
+        yield {"NOTIFY_SOCKET": address}, wait
+    Path(address).unlink()
 
 
 @contextmanager
