@@ -4,7 +4,8 @@
 
 Exits with 1 if a target is missed. The odds and the naming threshold were calibrated on
 corpus/train, and on the third of corpus/test's lesser voices that `cast` leaves out. The rules for
-rival people and for callers were added after this benchmark had shown errors, so it flatters them.
+rival people and for callers, and the builtin profile's extra caution, were added after this
+benchmark had shown errors, so it flatters them.
 """
 
 import json

@@ -28,12 +28,13 @@ class Scale:
     telephone_shift: float  # added to the threshold when both sides came by telephone
     mismatch_relief: float  # taken off it when only one did
     doubting_odds: float  # below these, a piece of speech does not bear its speaker's name out
+    caution: float  # further odds that a name needs, where clusters pool several strangers
     telephone_caution: float  # further odds that a caller needs: their clusters are less pure
 
 
 SCALES = {
-    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.02, 2.0, 3.0),
-    DEEP_VOICEPRINT_SIZE: Scale(DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.07, 1.0, 0.0),
+    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.02, 2.0, 1.25, 3.0),
+    DEEP_VOICEPRINT_SIZE: Scale(DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.07, 1.0, 0.0, 0.0),
 }
 
 

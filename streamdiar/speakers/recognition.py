@@ -147,7 +147,8 @@ class Recogniser:
         best = int(odds.argmax())
         # The longer the list, the likelier it is to hold a stranger's double.
         own, odds[best] = float(odds[best]), math.log(max(len(odds), FEWEST_PEOPLE))
-        return self.people.keys[best], own - math.log(np.exp(odds).sum()) - self._caution(voice)
+        caution = scale_of(self.digests).caution + self._caller_caution(voice)
+        return self.people.keys[best], own - math.log(np.exp(odds).sum()) - caution
 
     def _parted_from_stranger(self, speaker: int) -> int | None:
         """If a person has taken up the id of someone else, whose turns are final, give a fresh one.
@@ -205,12 +206,12 @@ class Recogniser:
         if voice is None:
             return False
         odds = self.people.odds_of(person, voice)
-        if odds <= scale_of(self.digests).doubting_odds + self._caution(voice):
+        if odds <= scale_of(self.digests).doubting_odds + self._caller_caution(voice):
             return False
         return bool(odds > self.people.odds(voice).max() - RIVAL_ODDS)
 
-    def _caution(self, voice: Voiceprint) -> float:
-        return scale_of(self.digests).telephone_caution * voice.narrow
+    def _caller_caution(self, voice: Voiceprint) -> float:
+        return scale_of(self.digests).telephone_caution if voice.narrow > 0.5 else 0.0
 
     def _whole(self, speaker: int) -> Voiceprint | None:
         """With the open pieces, so that a name need not wait, and without those set aside."""
