@@ -54,6 +54,7 @@ def overview(desk: Desk, browser, verdict: Verdicts) -> None:
             opening = []
             for _ in range(5):
                 with browser.new_page(viewport=WALL) as page:
+                    time.sleep(2)  # for the browser to finish starting the tab's process
                     all_tiles = ".tile:nth-child(200) .who"
                     opening.append(seconds_to(page, all_tiles, lambda: page.goto(desk.url)))
             verdict(max(opening) < 1, f"200 streams open in {_spread(opening)}")

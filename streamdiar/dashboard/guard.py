@@ -108,6 +108,8 @@ class Guard:
             raise HTTPException(
                 403, "this dashboard answers only as localhost; start it with --logins to share it"
             )
+        if request.scope["path"].startswith("/static/"):
+            return Viewer("", may_change=False)  # no secrets, and the next check takes some 5 ms
         # Any local user can reach a port, but the control socket's rights are not any user's.
         if not is_ours(request.scope["client"], request.scope["server"]):
             raise HTTPException(
