@@ -16,6 +16,7 @@ from streamdiar.acoustics.repeats.index import WordIndex
 from streamdiar.engine import (
     Diarizer,
     EngineSettings,
+    LimitHistory,
     SavedHistory,
     SavedSpeakers,
     SetClips,
@@ -191,6 +192,19 @@ def test_one_wrong_bit_in_a_save_is_noticed(corpus, builtin, share, bit):
         data[int(share * len(data))] ^= 1 << bit
         with pytest.raises(SnapshotError):
             kind.load(bytes(data))
+
+
+def test_a_running_engine_forgets_what_no_longer_fits_its_memory(builtin):
+    quiet, found = np.zeros(100 * RATE, np.float32), []
+    for commands in ([], [LimitHistory(1.04)]):  # one minute
+        engine = Diarizer(builtin)
+        engine.push(AUDIO[: 20 * RATE]), engine.push(quiet)
+        events = engine.push(AUDIO[: 10 * RATE])
+        assert not [event for command in commands for event in engine.apply(command)]
+        events += engine.push(AUDIO[10 * RATE : 20 * RATE]) + engine.finish()
+        assert_consistent(events)
+        found.append(airings(events)[-1].end)
+    assert found == [pytest.approx(140, abs=1), pytest.approx(130, abs=1)]
 
 
 def test_saving_changes_no_event(builtin):

@@ -44,6 +44,13 @@ class Economise:
 
 
 @dataclass(frozen=True)
+class LimitHistory:
+    """Take this as `repeat_memory_mb` from now on. The oldest sound is forgotten first."""
+
+    megabytes: float
+
+
+@dataclass(frozen=True)
 class Settle:
     """Close the turns that begin before a time, and make them final, so they can be corrected."""
 
@@ -96,7 +103,9 @@ class Erase:
 
 # The engine follows a correction without announcing it: whoever makes one sends its events.
 Correction = Merge | Unmerge | KeepApart | Name | Erase
-Command = AddClip | RemoveClip | SetClips | SetPeople | Economise | Settle | Correction
+Command = (
+    AddClip | RemoveClip | SetClips | SetPeople | Economise | LimitHistory | Settle | Correction
+)
 
 
 def encode_corrections(corrections: Iterable[Correction]) -> str:

@@ -102,6 +102,11 @@ class Diarizer:
             case commands.Economise(on):
                 state.economising = on and self._models.neural is not None
                 return []
+            case commands.LimitHistory(megabytes):
+                wanted = state.settings | {"repeat_memory_mb": megabytes}
+                self._settings, state.settings = EngineSettings.model_validate(wanted), wanted
+                state.repeats.set_horizon(self._settings.horizon_samples)
+                return []
             case commands.Settle(until):
                 return self._settle() if state.turns.may_change(until * SAMPLE_RATE) else []
         if not isinstance(command, commands.Correction):

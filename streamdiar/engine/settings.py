@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from streamdiar.acoustics.repeats import horizon_hours_within
+from streamdiar.acoustics.units import SAMPLE_RATE
 
 
 class EngineSettings(BaseModel):
@@ -18,6 +19,10 @@ class EngineSettings(BaseModel):
     def effective_horizon_hours(self) -> float:
         """The repeat horizon, shortened if it does not fit `repeat_memory_mb`."""
         return min(self.repeat_horizon_hours, horizon_hours_within(self.repeat_memory_mb))
+
+    @property
+    def horizon_samples(self) -> int:
+        return int(self.effective_horizon_hours * 3600 * SAMPLE_RATE)
 
     @property
     def horizon_shortfall(self) -> str | None:

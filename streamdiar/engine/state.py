@@ -41,7 +41,6 @@ class State:
 
     @classmethod
     def fresh(cls, models: Models, settings: EngineSettings, prefix: str, start: int) -> "State":
-        horizon = int(settings.effective_horizon_hours * 3600 * SAMPLE_RATE)
         return cls(
             profile=models.profile,
             voiceprint_digests=models.voiceprint_digests,
@@ -51,7 +50,7 @@ class State:
             final_before=start,
             tidied_at=start,
             announcer=Announcer(prefix, Ids(prefix), Ids(prefix)),
-            repeats=RepeatFinder(horizon, start),
+            repeats=RepeatFinder(settings.horizon_samples, start),
             dead_air=DeadAirWatch(
                 settings.dead_air_level_db, settings.dead_air_seconds * SAMPLE_RATE, start
             ),

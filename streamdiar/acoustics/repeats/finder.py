@@ -70,19 +70,18 @@ class RepeatFinder:
 
     def resumed(self, horizon_samples: int, position: int) -> "RepeatFinder":
         """A finder that takes over this one's past, and follows none of its matches."""
-        history = self.history
-        history.index = history.index.resized(_capacity(horizon_samples))
-        history.resume_at(position)
-        history.forget_before(position - horizon_samples)
+        self.history.resume_at(position)
         self.ledger.seal_open()
-        return RepeatFinder(
-            horizon_samples,
-            position,
-            history,
-            seams=self.seams,
-            library=self.library,
-            ledger=self.ledger,
+        finder = RepeatFinder(
+            0, position, self.history, seams=self.seams, library=self.library, ledger=self.ledger
         )
+        finder.set_horizon(horizon_samples)
+        return finder
+
+    def set_horizon(self, samples: int) -> None:
+        self.horizon_samples = samples
+        self.history.index = self.history.index.resized(_capacity(samples))
+        self.history.forget_before(self.position - samples)
 
     @property
     def echo(self) -> int | None:
