@@ -180,6 +180,12 @@ class Snapshot(Event):
 
     events: list[dict[str, Any]]
 
+    def parts(self) -> list[Event]:
+        """The `events` whose types are known."""
+        if not all(isinstance(each, dict) for each in self.events):
+            raise ProtocolError("got a snapshot whose events are not all maps")
+        return [part for part in map(from_wire, self.events) if part]
+
 
 EVENT_TYPES: Mapping[str, type[Event]] = {
     kind.type: kind
@@ -228,6 +234,11 @@ def unpack(frame: bytes) -> dict[str, Any]:
         raise ProtocolError(
             "got a message that is not a msgpack map; check that the endpoint is streamdiar's"
         )
+    return message
+
+
+def unpack_event(frame: bytes) -> dict[str, Any]:
+    check_envelope(message := unpack(frame))
     return message
 
 

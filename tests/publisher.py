@@ -3,6 +3,7 @@
 import shutil
 import time
 from dataclasses import replace
+from unittest import mock
 
 from processes import PATIENCE_SECONDS
 
@@ -61,6 +62,10 @@ class Publisher:
             run, seq = self.journal.cursor(stream)
             place = {"stream": stream, "run": run, "seq": seq, "at": at}
             self.sockets.publish(Heartbeat(**place, utc=time.time(), lag=0, final_before=0))
+
+    def fill_disk(self, full=True):
+        self.journal._database.execute(f"PRAGMA query_only = {full}")
+        self.journal._disconnect = mock.Mock()  # which would mend it
 
     def trim(self, keep):
         """As retention does: all but the newest events go."""

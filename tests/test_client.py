@@ -8,7 +8,7 @@ from dataclasses import replace
 import msgpack
 import pytest
 import zmq
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from processes import free_port, wait_for
 from publisher import Publisher, by_stream, gather, turn
@@ -134,6 +134,19 @@ def test_a_daemon_with_a_new_journal_is_followed_from_its_first_event(daemon, ca
     assert "a new run has begun" in caplog.text
 
 
+def test_a_slow_reader_gets_the_unstored_end_of_a_run_before_the_next_run(daemon, monkeypatch):
+    monkeypatch.setattr(link, "_LIVE_BATCH", 1)
+    daemon.send(1)
+    with Subscriber(daemon.events) as subscriber:
+        gather(subscriber, daemon)
+        daemon.fill_disk()
+        daemon.send(1, publish=False)
+        unstored = daemon.send(5000)
+        daemon.stop()
+        fresh = daemon.start().send(2)
+        assert gather(subscriber, daemon, count=5002) == unstored + fresh
+
+
 @pytest.mark.parametrize("kept", [4, 0])
 def test_a_cursor_that_is_gone_gets_what_is_left_and_a_snapshot(daemon, kept, caplog):
     first = daemon.send(HISTORY)[0]
@@ -249,6 +262,7 @@ DAMAGED = st.builds(
 )
 
 
+@example([msgpack.packb(to_wire(FIRST) | {"type": "snapshot", "seq": 0, "events": [1]})])
 @given(st.lists(DAMAGED | st.binary(max_size=20), max_size=4))
 def test_a_subscriber_outlives_any_damaged_message(stranger, bodies):
     sound = replace(FIRST, stream="sound")

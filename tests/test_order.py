@@ -5,7 +5,7 @@ from collections import deque
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from publisher import Publisher
 
@@ -59,6 +59,8 @@ class Scene(Publisher):
                 self.reply = (request, execute(self, request["command"], arguments))
             case "answer" if self.reply:
                 (request, reply), self.reply = self.reply, None
+                while self.wire:  # as a link does
+                    self.step("read")
                 self.order.answer(request, reply)
             case "resume":
                 self.wire.clear()
@@ -70,8 +72,7 @@ class Scene(Publisher):
                     self.lose_state()
                 self.start()
             case "full disk" | "room":
-                self.journal._database.execute(f"PRAGMA query_only = {what == 'full disk'}")
-                self.journal._disconnect = mock.Mock()  # which would mend it
+                self.fill_disk(what == "full disk")
             case "trim":
                 self.trim(1)
 
@@ -112,16 +113,13 @@ def test_while_the_journal_is_whole_every_event_comes_once_and_in_order(steps, v
 
 
 @settings(max_examples=60)
+@example(["full disk", "drop", "send", "wipe"], True, None)
 @given(st.lists(st.sampled_from(ROUGH), min_size=10, max_size=50), st.booleans(), VIEWS)
 def test_whatever_is_lost_nothing_comes_twice_or_out_of_order(steps, history, view_seconds):
     scene, sent = play(steps, Wishes(history, view_seconds))
     assert len(set(scene.heard)) == len(scene.heard)
     assert scene.cursor == sent[-1]
-    for run, _ in sent:
-        numbers = [seq for its_run, seq in scene.heard if its_run == run]
-        assert numbers == sorted(numbers)
-    if "full disk" not in steps:  # or nothing may be left to tell which run came first
-        assert scene.heard == [cursor for cursor in sent if cursor in scene.heard]
+    assert scene.heard == [cursor for cursor in sent if cursor in scene.heard]
 
 
 def test_live_events_go_on_while_the_disk_is_full():

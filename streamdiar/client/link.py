@@ -14,10 +14,11 @@ from streamdiar.client.control import read_reply
 from streamdiar.client.order import StreamOrder, Wishes
 from streamdiar.client.reader import Cursor, Message, log
 from streamdiar.endpoints import is_local, tcp_host
-from streamdiar.events import Heartbeat, ProtocolError, check_envelope, unpack
+from streamdiar.events import Heartbeat, ProtocolError, unpack_event
 from streamdiar.keys import Key
 
 _LIVE_BATCH = 1_000
+_MOST_WAITING = 200_000  # more than the queues of both sides hold
 _CONNECTING_SECONDS = 5.0
 _FIRST_HEARTBEAT_SECONDS = 20.0
 _RESEND_SECONDS = 30.0
@@ -101,10 +102,10 @@ class Link:
 
     def advance(self) -> None:
         self.events.update()
-        self._read_live()
+        self._read_live(_LIVE_BATCH)
         if self._control:
             self._control.update()
-            self._read_replies(self._control)
+            self._read_reply(self._control)
         if self._control and self._control.up:
             self._complaint = None
             self._ask(self._control)
@@ -128,13 +129,13 @@ class Link:
         else:
             self._behind.pop(order.stream, None)
 
-    def _read_live(self) -> None:
-        for _ in range(_LIVE_BATCH):
+    def _read_live(self, most: int) -> None:
+        for _ in range(most):
             try:
                 frames = self.events.socket.recv_multipart(zmq.NOBLOCK)
             except zmq.Again:
                 return
-            check_envelope(message := unpack(frames[-1]))
+            message = unpack_event(frames[-1])
             if message["type"] == Heartbeat.type and not self._address.control:
                 self._find_control(message)
             order = self._order(message["stream"])
@@ -175,7 +176,7 @@ class Link:
         self._question = _Question(b"%d" % self._questions, request, order, now)
         control.socket.send_multipart([self._question.number, b"", msgpack.packb(request)])
 
-    def _read_replies(self, control: Connection) -> None:
+    def _read_reply(self, control: Connection) -> None:
         while control.socket.poll(0):
             frames = control.socket.recv_multipart()
             if (question := self._question) and frames[0] == question.number:
@@ -190,9 +191,12 @@ class Link:
                 if order := question.order:
                     self._behind.pop(order.stream, None)  # to the back of the queue
                     self._queue(order)
+                return
 
     def _use_reply(self, question: _Question, reply: dict[str, Any]) -> None:
         if question.order:
+            # Only the live messages tell where unstored events belong among the runs.
+            self._read_live(_MOST_WAITING)
             question.order.answer(question.request, reply)
             return
         for stream, newest in reply["streams"].items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamdiar.client.reader import FOR_VIEW_ONLY, Cursor, Message, log
-from streamdiar.events import PROTOCOL_VERSION, Heartbeat, Snapshot, check_envelope, unpack
+from streamdiar.events import PROTOCOL_VERSION, Heartbeat, Snapshot, check_envelope, unpack_event
 
 _PAGE = 2_000
 _MOST_HELD = 10_000  # older ones are dropped, as replay has them too
@@ -45,6 +45,7 @@ class StreamOrder:
         self._reached = dict([cursor]) if cursor else {}  # for each of the last few runs
         self._wishes, self._deliver = wishes, deliver
         self._held: deque[tuple[int, Message]] = deque(maxlen=_MOST_HELD)
+        self._live_runs: deque[str] = deque(maxlen=_REMEMBERED_RUNS)  # as they were published
         self._requests = 0  # each held message has this count as it was when it came
         self._wants_replay = cursor is not None
         self._wants_snapshot = cursor is not None and wishes.view_seconds is not None
@@ -61,6 +62,8 @@ class StreamOrder:
         return bool(self._held)
 
     def offer(self, message: Message) -> None:
+        if message["run"] not in self._live_runs:
+            self._live_runs.append(message["run"])
         if self.behind or not self._take(message):
             self._held.append((self._requests, message))
             self._fall_behind()
@@ -150,8 +153,7 @@ class StreamOrder:
         self._from_oldest = False
         was_broken = self._broken
         for packed in reply["events"]:
-            check_envelope(message := unpack(packed))
-            self._force(message, _TRIMMED)
+            self._force(unpack_event(packed), _TRIMMED)
         self._wants_snapshot |= self._broken and not was_broken
         more = reply["seq"] > self._reached.get(reply["run"], 0)
         if reply["events"] and (more or reply["run"] != self.run):
@@ -222,10 +224,16 @@ class StreamOrder:
             if not self._take(message):
                 if requests == self._requests:
                     return
-                passed = other_runs_are_old and self.run not in (None, message["run"])
-                if _is_beat(message):
-                    self._deliver(message)  # what it counts may yet be stored
-                elif not passed or message.get("stored") is False:
-                    self._force(message, _UNSTORED)
+                self._pass_over_hole(message, other_runs_are_old)
             self._held.popleft()
         self._wants_replay = False
+
+    def _pass_over_hole(self, message: Message, other_runs_are_old: bool) -> None:
+        run, runs = message["run"], list(self._live_runs)
+        if run in runs and self.run in runs[runs.index(run) + 1 :]:
+            return  # too late: the run that followed it has begun
+        passed = other_runs_are_old and self.run not in (None, run)
+        if _is_beat(message):
+            self._deliver(message)  # what it counts may yet be stored
+        elif not passed or message.get("stored") is False:
+            self._force(message, _UNSTORED)
