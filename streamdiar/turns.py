@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from streamdiar.events import Event, SpeakerMerged, TurnEvent, TurnRetracted
+from streamdiar.events import Event, Snapshot, SpeakerMerged, TurnEvent, TurnRetracted
 from streamdiar.names import safe_name
 
 
@@ -22,8 +22,9 @@ class TurnView:
         self.now = 0.0
 
     def apply(self, event: Event) -> None:
-        self.now = event.at
-        if isinstance(event, TurnEvent):
+        if isinstance(event, Snapshot):
+            self._turns = {part.id: part for part in event.parts() if isinstance(part, TurnEvent)}
+        elif isinstance(event, TurnEvent):
             self._turns[event.id] = event
         elif isinstance(event, TurnRetracted):
             self._turns.pop(event.id, None)
@@ -31,6 +32,7 @@ class TurnView:
             for turn in self._turns.values():
                 if turn.speaker == event.speaker:
                     self._turns[turn.id] = replace(turn, speaker=event.into)
+        self.now = event.at
 
     def speaking(self) -> set[str]:
         """The speakers whose turns are open."""

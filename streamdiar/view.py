@@ -1,7 +1,7 @@
 """How an endless stream stands now, from its events, in bounded memory."""
 
 from streamdiar import events
-from streamdiar.events import Event, Snapshot, from_wire, to_wire
+from streamdiar.events import Event, Snapshot, to_wire
 from streamdiar.turns import TurnView
 
 _MOST_NAMED_SPEAKERS = 20_000  # the one identified longest ago goes first
@@ -30,12 +30,11 @@ class StreamView(TurnView):
         if isinstance(event, Snapshot):
             self._clear()
             self._covered = Event(at=event.at, run=event.run, seq=event.seq)
-            for part in filter(None, map(from_wire, event.events)):
-                self._change(part)
         elif self._is_covered(event):
             return
         elif event.run != self._last.run and event.at < self.now:
             self._clear()  # a daemon with a new journal starts the timeline again
+        super().apply(event)
         self._change(event)
         self._last = event
         if self.now > self._tidied + _TIDY_SECONDS:
@@ -76,8 +75,10 @@ class StreamView(TurnView):
         return event.seq + isinstance(event, events.Heartbeat) <= self._covered.seq
 
     def _change(self, event: Event) -> None:
-        super().apply(event)
         match event:
+            case Snapshot():
+                for part in event.parts():
+                    self._change(part)
             case events.Content() | events.Repeat():
                 self._spans[event.type, event.id] = event
             case events.Gap():

@@ -2,7 +2,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from processes import view_of
 
-from streamdiar.events import SpeakerMerged, TurnEnded, TurnRetracted, TurnRevised, TurnStarted
+from streamdiar.events import (
+    Snapshot,
+    SpeakerMerged,
+    TurnEnded,
+    TurnRetracted,
+    TurnRevised,
+    TurnStarted,
+    to_wire,
+)
 from streamdiar.names import distinct, safe_name
 from streamdiar.turns import Turn, format_rttm
 
@@ -28,6 +36,12 @@ def test_revisions_retractions_and_merges_are_applied():
     assert view.speaking() == {"ann"}
     view.forget_before(20)
     assert view.turns() == [Turn(9, 10, "ann")]
+
+
+def test_a_snapshot_replaces_the_turns():
+    snapshot = Snapshot(at=9, events=[to_wire(ended("2", "bob", 3, 4))])
+    view = view_of([TurnStarted(at=1, id="1", speaker="ann", start=0), snapshot])
+    assert view.turns() == [Turn(3, 4, "bob")]
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 30), st.integers(0, 8))))
