@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import stat
 import tempfile
 import zlib
 from pathlib import Path
@@ -18,6 +19,16 @@ def runtime_folder() -> Path:
     return Path(os.environ.get("XDG_RUNTIME_DIR") or tempfile.gettempdir()) / (
         f"streamdiar-{os.getuid()}"
     )
+
+
+def is_private(folder: Path) -> bool:
+    """Under /tmp, another user may have made the folder first."""
+    try:
+        status = folder.lstat()
+    except OSError:
+        return False
+    ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
+    return ours and not status.st_mode & 0o027
 
 
 def default_control(events: str = DEFAULT_EVENTS) -> str:

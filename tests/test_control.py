@@ -240,6 +240,8 @@ def test_with_no_endpoint_the_users_daemon_comes_before_the_systems(daemon, monk
     monkeypatch.setattr(client, "SERVICE_CONTROL", daemon.control)
     daemon.send(1, "system")
     assert list(ask(None, "cursors")["streams"]) == ["system"]
-    socket_file(own := default_control(DEFAULT_EVENTS)).parent.mkdir()
+    socket_file(own := default_control(DEFAULT_EVENTS)).parent.mkdir(0o700)
     with Publisher(folder / "own", control=own):
         assert ask(None, "cursors") == {"streams": {}}
+        socket_file(own).parent.chmod(0o777)  # so the socket may be anyone's
+        assert list(ask(None, "cursors")["streams"]) == ["system"]

@@ -10,7 +10,7 @@ import msgpack
 import zmq
 
 from streamdiar.client.connection import Connection, Refused, Unreachable, client_key
-from streamdiar.endpoints import MOST_CHANGE_BYTES, SERVICE_CONTROL, default_control
+from streamdiar.endpoints import MOST_CHANGE_BYTES, SERVICE_CONTROL, default_control, is_private
 from streamdiar.events import unpack
 
 _SLOW_COMMAND_SECONDS = 600.0
@@ -26,6 +26,8 @@ def read_reply(endpoint: str, frame: bytes) -> dict[str, Any]:
 def _local_daemon() -> str:
     """This user's own daemon, or else the system's."""
     own, service = (Path(e.removeprefix("ipc://")) for e in (default_control(), SERVICE_CONTROL))
+    if os.path.lexists(own.parent) and not is_private(own.parent):
+        return SERVICE_CONTROL  # whoever listens there is not to be sent voices and names
     use_service = not os.path.lexists(own) and os.path.lexists(service.parent)
     return SERVICE_CONTROL if use_service else default_control()
 

@@ -3,7 +3,6 @@
 import errno
 import os
 import socket
-import stat
 import threading
 import time
 from contextlib import ExitStack
@@ -18,6 +17,7 @@ from streamdiar.endpoints import (
     MOST_CHANGE_BYTES,
     MOST_REQUEST_BYTES,
     default_control,
+    is_private,
     runtime_folder,
     socket_file,
 )
@@ -203,10 +203,9 @@ def _check_vacant(path: Path) -> None:
 def _make_private(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o750, exist_ok=True)
-        status = folder.lstat()
     except OSError as error:
         raise BindError(f"{folder}: {error.strerror}; give an endpoint with --control") from None
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o027:
+    if not is_private(folder):
         raise BindError(
             f"{folder}: is not this user's private folder; remove it, or give --control"
         )
