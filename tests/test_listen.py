@@ -1,4 +1,5 @@
 import json
+import select
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from processes import (
 from publisher import Publisher
 
 from streamdiar.client import ClientError, load_cursors, save_cursors
-from streamdiar.events import to_wire
+from streamdiar.events import AlarmRaised, SpeakerIdentified, SpeakerMerged, TurnStarted, to_wire
 
 
 @contextmanager
@@ -71,6 +72,28 @@ def test_a_late_listener_follows_a_real_daemon_through_a_kill(station, socket_fo
     assert [event["seq"] for event in heard] == list(range(1, len(heard) + 1))
 
 
+def test_words_start_from_how_things_stand_unless_all_is_asked_for(socket_folder):
+    def first_lines(count, *options):
+        arguments = command("listen", daemon.events, *options)
+        with background(arguments, stdout=subprocess.PIPE, text=True) as process:
+            wait_for(lambda: daemon.beat() or select.select([process.stdout], [], [], 0)[0])
+            return [process.stdout.readline().strip().split("  ")[-1] for _ in range(count)]
+
+    with Publisher(socket_folder) as daemon:
+        daemon.send([AlarmRaised(at=0, kind="storage", start=0)])
+        daemon.send(1)
+        daemon.send([SpeakerIdentified(at=0, speaker="cat", person="host")] * 100)
+        daemon.send([TurnStarted(at=0, id="t", speaker="bob", start=100)])
+        daemon.send([SpeakerMerged(at=0, speaker="bob", into="cat")])
+        assert first_lines(4) == [
+            "snapshot after event 104:",
+            "ALARM: storage, since 00:00.0",
+            "cat is speaking, since 01:40.0",
+            "identified: cat is host",
+        ]
+        assert first_lines(2, "--all")[1] == "ann spoke, 00:01.0 to 00:02.0"
+
+
 def test_another_file_is_not_taken_for_a_cursor_file(tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
     result = streamdiar("listen", f"ipc://{tmp_path}/e", "--cursor", notes)
@@ -86,5 +109,9 @@ def test_cursor_files(tmp_path):
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(ClientError, match="later release"):
         load_cursors(path)
+    for text in ("[" * 100_000, '{"version": 1, "cursors": {"e": {"a": ["r", 1e999]}}}'):
+        path.write_text(text)
+        with pytest.raises(ClientError, match="not a cursor file"):
+            load_cursors(path)
     with pytest.raises(ClientError, match="cannot be kept"):
         save_cursors(tmp_path / "absent" / "place.json", cursors)

@@ -159,4 +159,4 @@ def test_the_pages_set_up_works(socket_folder, monkeypatch):
     ):
         daemon.send(1)
         wait_for(lambda: daemon.beat() or select.select([listener.stdout], [], [], 0)[0])
-        assert "ann spoke" in listener.stdout.readline()
+        assert any("ann spoke" in line for line in listener.stdout)

@@ -32,9 +32,15 @@ def listen(
         list[str] | None,
         typer.Option("--stream", metavar="NAME", help="Only this stream. May be repeated."),
     ] = None,
-    now: Annotated[
-        bool, typer.Option("--now", help="Start from the present, not from the oldest event kept.")
-    ] = False,
+    history: Annotated[
+        bool | None,
+        typer.Option(
+            "--all/--now",
+            help="Start from the oldest event kept, or from a snapshot of the present. "
+            "[default: --all with --json or --cursor, else --now]",
+            show_default=False,
+        ),
+    ] = None,
     cursor_file: Annotated[
         Path | None,
         typer.Option(
@@ -59,11 +65,13 @@ def listen(
         ),
     ] = None,
 ) -> None:
-    """Print every event once and in order: first those that are kept, then new ones."""
+    """Print events once and in order: in words from now on, or all that are kept as JSON."""
     from streamdiar.client import ClientError, EndpointError, load_cursors
     from streamdiar.events import ProtocolError
     from streamdiar.fleet import subscribe
 
+    if history is None:  # a program must miss nothing, but nobody reads through weeks of events
+        history = as_json or cursor_file is not None
     start_logging()
     try:
         with (
@@ -74,7 +82,7 @@ def listen(
                 control=controls,
                 key=keys,
                 cursors=load_cursors(cursor_file) if cursor_file else None,
-                history=not now,
+                history=history,
                 view_seconds=None,
             ) as subscriber,
         ):

@@ -1,6 +1,7 @@
 """Keeping a subscriber's cursors from one run of a program to the next."""
 
 import json
+import os
 from pathlib import Path
 
 from streamdiar.client.connection import ClientError
@@ -22,7 +23,7 @@ def load_cursors(path: Path | str) -> SavedCursors:
         return {}
     except OSError as error:
         raise ClientError(f"{path}: {error.strerror}; check the path and its permissions") from None
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         raise ClientError(f"{path}: is not a cursor file; choose another path") from None
 
 
@@ -30,7 +31,9 @@ def save_cursors(path: Path | str, cursors: SavedCursors) -> None:
     """Replaces the file in one step."""
     partial = Path(f"{path}.partial")
     try:
-        partial.write_text(json.dumps({"version": _VERSION, "cursors": cursors}) + "\n")
+        with partial.open("w") as file:
+            print(json.dumps({"version": _VERSION, "cursors": cursors}), file=file, flush=True)
+            os.fsync(file.fileno())  # a file left empty by a power cut would repeat everything
         partial.replace(path)
     except OSError as error:
         raise ClientError(f"{path}: {error.strerror}; the cursors cannot be kept there") from None
