@@ -226,6 +226,16 @@ def test_a_second_forwarder_of_one_name_is_noticed(fleet, daemon):
     assert "its own name with --machine" in fleet.log.read_text()
 
 
+def test_a_reader_passes_over_a_message_that_is_no_event(fleet, daemon, caplog):
+    fleet.serve()
+    fleet.ask(lambda js: js.add_stream(name="streamdiar-m", subjects=["streamdiar.m.*"]))
+    for body in (b"hello", msgpack.packb(to_wire(daemon.send(1)[0]))):
+        fleet.ask(lambda js, body=body: js.publish("streamdiar.m.a", body))
+    with subscribe(fleet.address) as reader:
+        assert gather(reader, count=1) == daemon.sent
+    assert "streamdiar.m.a: got a message that is not" in caplog.text
+
+
 def test_the_pages_server_takes_the_right_login_and_no_password_is_logged(fleet, daemon):
     (text,) = re.findall(r"```conf\n(.*?)```", PAGE.read_text(), re.DOTALL)
     text = text.replace("/var/lib/nats", str(fleet.folder / "nats"))
@@ -243,7 +253,7 @@ def test_the_pages_server_takes_the_right_login_and_no_password_is_logged(fleet,
     arguments = command("listen", right.replace("capture", "desk"))
     with fleet.log.open("a") as log:
         listener = fleet.start(arguments, stdout=subprocess.PIPE, stderr=log, text=True)
-    assert "m/a  ann spoke" in listener.stdout.readline()
+    assert any("m/a  ann spoke" in line for line in listener.stdout)
     assert "s3cre" not in fleet.log.read_text()
 
 

@@ -24,6 +24,6 @@ def subscribe(*endpoints: str, **options: Any) -> EventReader:
     require_extra()
     from streamdiar.fleet.subscriber import FleetSubscriber
 
-    for daemons_only in ("control", "key"):
+    for daemons_only in ("control", "key", "insist"):
         options.pop(daemons_only, None)
     return FleetSubscriber(*endpoints, **options)

@@ -20,7 +20,7 @@ from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
 from streamdiar.client import ClientError, EventReader
 from streamdiar.client.reader import Cursor, Message
-from streamdiar.events import Heartbeat, Snapshot, to_wire, unpack
+from streamdiar.events import Heartbeat, Snapshot, to_wire, unpack_event
 from streamdiar.fleet import layout
 from streamdiar.fleet.cluster import REQUEST_SECONDS, Cluster
 
@@ -79,7 +79,7 @@ class _Copier:
         cursors = checkpoint.cursors if checkpoint else {}
         for subject in info.state.subjects or ():
             last = await self._jetstream.get_last_msg(layout.store_name(self._machine), subject)
-            message = unpack(last.data or b"")
+            message = unpack_event(last.data or b"")
             cursors[message["stream"]] = (message["run"], message["seq"])
         self._cursors = dict(cursors)
         return cursors

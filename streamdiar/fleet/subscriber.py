@@ -18,7 +18,7 @@ from nats.js.errors import APIError, ServiceUnavailableError
 
 from streamdiar.client import EventReader
 from streamdiar.client.reader import Cursor, Message, SavedCursors, log
-from streamdiar.events import Event, ProtocolError, check_envelope, unpack
+from streamdiar.events import Event, ProtocolError, unpack_event
 from streamdiar.fleet import layout
 from streamdiar.fleet.cluster import REQUEST_SECONDS, Cluster, in_words, stop
 from streamdiar.fleet.machine import Arrival, Machine
@@ -123,7 +123,7 @@ class FleetSubscriber(EventReader):
         machine = self._machines.get(received.subject.split(".")[1])
         if machine and machine.started and self._arrivals.qsize() < _MOST_WAITING:
             with suppress(ProtocolError):
-                machine.take_heartbeat(_event_in(received))
+                machine.take_heartbeat(unpack_event(received.data))
 
     async def _keep_reading(self, jetstream: JetStreamContext, name: str) -> None:
         """Ends at a failure, to be started again: one machine's must not hold up the others."""
@@ -177,7 +177,10 @@ class FleetSubscriber(EventReader):
                     if metadata.sequence.consumer != (count := count + 1):
                         return  # one was lost on the way
                     pending = metadata.num_pending
-                    machine.take(metadata.sequence.stream, _event_in(received))
+                    try:
+                        machine.take(metadata.sequence.stream, unpack_event(received.data))
+                    except ProtocolError as error:  # it stays there, so would stop every reader
+                        log.warning("%s: %s", received.subject, error)
         finally:
             with suppress(nats.errors.Error):
                 await pages.unsubscribe()
@@ -210,8 +213,3 @@ async def _machine_names(client: Client) -> set[str]:
         raise APIError(description=answer["error"].get("description"))
     names = (name for name in answer["streams"] or () if name.startswith(layout.STORE_PREFIX))
     return {name.removeprefix(layout.STORE_PREFIX) for name in names}
-
-
-def _event_in(received: Msg) -> Message:
-    check_envelope(message := unpack(received.data))
-    return message
