@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from processes import background, wait_for
@@ -52,6 +53,14 @@ def test_the_node_subscriber_misses_nothing(require, socket_folder):
                 daemon.lose_state()
                 fresh = daemon.start().send(2, publish=False) + daemon.send(1)
                 assert next_ones(3) == fresh
+
+                # An event of a journal that was lost before the subscriber could ask about it.
+                daemon.sockets.publish(replace(fresh[-1], run="lost"))
+                assert daemon.send(1) == next_ones(1)
+
+                daemon.fill_disk()
+                daemon.send(1, publish=False)
+                assert daemon.send(2) == next_ones(2)
             finally:
                 node.kill()
                 reader.join()

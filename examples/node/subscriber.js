@@ -30,11 +30,10 @@ async function ask(endpoint, request) {
   }
 }
 
-/** One stream's cursor, and the runs that it has left. */
+/** One stream's run, and the last seq that was used of each run. */
 class Stream {
   run = null;
-  seq = 0;
-  left = new Set();
+  reached = new Map();
 
   constructor(name, use) {
     this.name = name;
@@ -45,27 +44,26 @@ class Stream {
     if (this.place(message) === "unknown") await this.catchUp(control);
     const place = this.place(message);
     if (message.type === "heartbeat" || place === "old") return;
-    if (place === "unknown") console.error(`${this.name}: lost events before ${message.seq}`);
-    this.take(message);
+    if (place === "fits" || message.stored === false) this.take(message);
   }
 
   place({ type, run, seq }) {
-    if (run !== this.run) return this.left.has(run) ? "old" : "unknown";
-    const fitting = type === "heartbeat" ? this.seq : this.seq + 1;
-    return seq === fitting ? "fits" : seq < fitting ? "old" : "unknown";
+    const fitting = (this.reached.get(run) ?? 0) + (type === "heartbeat" ? 0 : 1);
+    if (seq < fitting) return "old";
+    return seq === fitting && run === this.run ? "fits" : "unknown";
   }
 
   async catchUp(control) {
     for (;;) {
-      const cursor = { stream: this.name, run: this.run, after: this.seq };
+      const cursor = { stream: this.name, run: this.run, after: this.reached.get(this.run) ?? 0 };
       const reply = await ask(control, { command: "replay", ...cursor });
       const following = reply.next_run ?? reply.run;
       if (!reply.reset) {
         if (reply.events.length === 0) return;
         for (const packed of reply.events) this.take(decode(packed));
-      } else if (following !== null && following !== this.run && !this.left.has(following)) {
-        this.move(following, 0);
-      } else if (reply.run === this.run && reply.seq > this.seq) {
+      } else if (following !== null && following !== this.run) {
+        this.run = following;
+      } else if (reply.seq > cursor.after) {
         const { streams } = await ask(control, { command: "snapshot", streams: [this.name] });
         const { run, seq, at, events } = streams[this.name];
         this.take({ v: 1, type: "snapshot", stream: this.name, run, seq, at, events });
@@ -77,13 +75,8 @@ class Stream {
 
   take(event) {
     this.use(event);
-    this.move(event.run, event.seq);
-  }
-
-  move(run, seq) {
-    if (this.run !== null && run !== this.run) this.left.add(this.run);
-    this.run = run;
-    this.seq = seq;
+    this.run = event.run;
+    this.reached.set(event.run, event.seq);
   }
 }
 
