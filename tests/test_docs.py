@@ -4,11 +4,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
 from processes import DEMO, PATIENCE_SECONDS, background
 
+import streamdiar
+from streamdiar import client, engine
 from streamdiar.cli import app
 from streamdiar.service.commands import commands
 from streamdiar.service.config import load_config
@@ -59,3 +62,9 @@ def test_the_commands_in_the_docs_parse():
 def test_every_control_command_is_in_the_docs():
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert [name for name in commands() if f"`{name}`" not in pages] == []
+
+
+def test_the_python_page_has_every_public_name_and_engine_command():
+    page = (ROOT / "docs" / "python-api.md").read_text()
+    names = [*streamdiar.__all__, *client.__all__, *(c.__name__ for c in get_args(engine.Command))]
+    assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []
