@@ -93,7 +93,9 @@ def test_people_are_named_at_once_and_forgetting_leaves_no_trace(studio, corpus,
         assert studio.site.hear("speaker.identified", person="p1").speaker == studio.speaker(host)
         [unnamed] = desk.rows("people", "unnamed")
         details = ("--name", "Guest Person", "--tag", "second tag")
-        assert desk.do("people", "name", unnamed["speaker"], "p2", *details).stderr == ""
+        caveat = desk.do("people", "name", unnamed["speaker"], "p2", *details).stderr
+        assert "for this model only" in caveat
+        assert [each["without_audio"] for each in desk.rows("people", "list")] == [0, 1]
         assert studio.site.hear("speaker.identified", person="p2").speaker == studio.speaker(guest)
         with pytest.raises(Refused, match="pcm"):
             studio.site.ask("people.add", key="p3", audio=[{"label": "a", "pcm": str(sample)}])

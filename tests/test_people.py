@@ -1,6 +1,7 @@
 """`streamdiar people` on a state folder that no daemon holds."""
 
 import re
+import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -19,7 +20,9 @@ from streamdiar.service.commands.people import enrol_again
 from streamdiar.service.station import StoppedStation
 from streamdiar.store.enrolment import load_people
 from streamdiar.store.journal import read_journal
-from streamdiar.store.people import FILE_NAME, Person, StoredPrint, changing_people, list_people
+from streamdiar.store.pcm import BYTES_PER_SECOND, to_pcm
+from streamdiar.store.people import FILE_NAME, Person, changing_people, list_people
+from streamdiar.store.recordings import Recorder, RecordingSettings
 
 AWKWARD = "=1+1 \"Bob\" O'Neil'); DROP TABLE people;-- [bold]<b>x</b>\x1b[2J\nsecond line"
 
@@ -81,6 +84,7 @@ def test_adding_again_changes_only_what_is_new(desk, voice):
         "name": "Anchor",
         "tags": ["a", "b"],
         "samples": 2,
+        "without_audio": 0,
         "seconds": seconds,
     }
     desk.do("people", "add", "p", second, "--replace", "--tag", "")
@@ -99,6 +103,42 @@ def test_doubtful_samples_are_pointed_out(desk, voice):
     assert f"{interview}: has several voices" in warnings("host", interview)
     assert "twin and host sound alike" in warnings("twin", voice((PRESENTER, 18, 17)))
     assert "do not sound like one voice" in warnings("guest", voice((CALLER, 8, 10)))
+
+
+def test_nobody_is_named_from_a_sample_with_no_main_voice(desk, voice, builtin):
+    interview = voice((PRESENTER, 0, 12), (CALLER, 0, 10))
+    assert "no main one" in desk.do("people", "add", "caller", interview).stderr
+    assert load_people(desk.state, builtin).keys == []
+    assert [(row["samples"], row["seconds"]) for row in desk.rows("people", "list")] == [(1, 0)]
+
+
+def test_a_speaker_who_is_two_voices_is_named_but_not_enrolled(desk, corpus, builtin):
+    write(desk.state, entry(turn("t1", "s1", 0, 12), turn("t2", "s1", 12, 22)))
+    recorder = Recorder(desk.state, RecordingSettings())
+    air = np.concatenate([corpus.voice(PRESENTER, 0, 12), corpus.voice(CALLER, 0, 10)])
+    recorder.tap("news", lambda seconds: None)(0, air)
+    recorder.close()
+    named_as = desk.do("people", "name", "s1", "p")
+    assert named_as.stdout == "named s1 as p\n" and "several voices" in named_as.stderr
+    assert load_people(desk.state, builtin).keys == []
+
+
+def test_a_full_disk_leaves_no_stray_audio_and_engines_learn_of_those_who_fitted(desk, corpus):
+    told = []
+    station = StoppedStation(desk.state, "builtin", None)
+    station.tell = lambda stream, command: told.append(command.people.keys)
+    people = [
+        {"key": key, "audio": [{"label": key, "pcm": to_pcm(corpus.voice(key, 0, seconds))}]}
+        for key, seconds in ((GUEST, 8), (CALLER, 12))
+    ]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10 * BYTES_PER_SECOND, limits[1]))
+    try:
+        fitted, too_large = execute(station, "people.import", {"people": people})["results"]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert fitted["outcome"] == "added" and "free space" in too_large["fault"]
+    assert (told, len(list(desk.state.rglob("*.pcm")))) == ([[GUEST]], 1)
 
 
 def test_a_refusal_names_the_file_and_stores_nothing(desk, voice, corpus, tmp_path):
@@ -175,7 +215,7 @@ def test_forgetting_withdraws_the_name_from_every_stream(desk, monkeypatch):
     assert "p1: no such person" in desk.refuses("people", "forget", "p1")
 
 
-def test_forgetting_also_removes_what_moved_rows_and_failed_changes_left(desk):
+def test_forgetting_also_removes_what_moved_rows_and_crashes_left(desk):
     rng = np.random.default_rng(0)
     with changing_people(desk.state) as tables:
         for number in rng.integers(0, 300, 1500):
@@ -185,9 +225,8 @@ def test_forgetting_also_removes_what_moved_rows_and_failed_changes_left(desk):
         for key in rng.permutation(keys[1:]):
             if key.endswith(("1", "2", "3", "4", "5")):
                 tables.drop_person(key)
-    with pytest.raises(KeyboardInterrupt), changing_people(desk.state) as tables:
-        tables.put_sample(b"<name 0>", StoredPrint("k0", "cut short", "model", 0, None))
-        raise KeyboardInterrupt
+    (desk.state / "samples").mkdir()
+    (desk.state / "samples" / "left-by-a-crash.pcm").write_bytes(b"<name 0>")
     execute(StoppedStation(desk.state, "auto", None), "people.forget", {"key": "k0", "who": "me"})
     names = {key: f"<name {key[1:]}>".encode() for key in keys}
     assert set(desk.holding(names)) == set(list_people(desk.state))

@@ -121,7 +121,7 @@ def list_(
 ) -> None:
     """Show each person's key, name and tags, and how much of their speech is enrolled."""
     people = ask("people.list", state, control, key)["people"]
-    columns = ["key", "name", "tags", "samples", "seconds"]
+    columns = ["key", "name", "tags", "samples", "without_audio", "seconds"]
     show(people, columns, as_json, "nobody is enrolled; `streamdiar people add` enrols someone")
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ SCHEMA = (
         person TEXT NOT NULL REFERENCES people, source TEXT NOT NULL, audio TEXT,
         PRIMARY KEY (person, source)
     )""",
-    # The voiceprint is null where a model heard no speech, so that it need not listen again.
+    # The voiceprint is null where a model found no voice to use, so that it need not listen again.
     """CREATE TABLE voiceprints (
         person TEXT NOT NULL, source TEXT NOT NULL, model TEXT NOT NULL,
         seconds REAL NOT NULL, voiceprint BLOB,
@@ -54,7 +55,8 @@ class PeopleTables:
     def __init__(self, database: sqlite3.Connection, state: Path) -> None:
         self._run = database.execute
         self._folder = state / AUDIO_FOLDER
-        self.dropped: list[Path] = []  # to be deleted once the transaction is committed
+        self.dropped: list[Path] = []  # to be deleted if the transaction is committed
+        self.written: list[Path] = []  # and if it is not
 
     def everyone(self) -> dict[str, Person]:
         return {row[0]: _person(*row) for row in self._run("SELECT * FROM people ORDER BY key")}
@@ -71,6 +73,11 @@ class PeopleTables:
     def enrolled(self) -> set[str]:
         """The keys of those who have a sample."""
         return {person for (person,) in self._run("SELECT person FROM samples")}
+
+    def without_audio(self) -> Counter[str]:
+        """How many of each person's samples are a voiceprint alone, and serve only its model."""
+        rows = self._run("SELECT person FROM samples WHERE audio IS NULL")
+        return Counter(person for (person,) in rows)
 
     def prints(self, model: str) -> list[StoredPrint]:
         query = "SELECT * FROM voiceprints WHERE model = ? ORDER BY person, source"
@@ -102,8 +109,9 @@ class PeopleTables:
         if pcm is not None:
             name = f"{secrets.token_hex(8)}.pcm"
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            (self._folder / name).touch(mode=0o600)
-            with (self._folder / name).open("wb") as file:
+            self.written.append(path := self._folder / name)
+            path.touch(mode=0o600)
+            with path.open("wb") as file:
                 file.write(pcm)
                 file.flush()
                 os.fsync(file.fileno())
@@ -142,11 +150,17 @@ def reading_people(state: Path) -> Iterator[PeopleTables]:
 
 @contextmanager
 def changing_people(state: Path) -> Iterator[PeopleTables]:
-    with writing(state / FILE_NAME, SCHEMA) as database:
-        yield (tables := PeopleTables(database, state))
-    with explained(state / AUDIO_FOLDER):
-        for file in tables.dropped:
-            file.unlink(missing_ok=True)
+    unused: list[Path] = []
+    try:
+        with writing(state / FILE_NAME, SCHEMA) as database:
+            tables = PeopleTables(database, state)
+            unused = tables.written
+            yield tables
+        unused = tables.dropped
+    finally:
+        with explained(state / AUDIO_FOLDER):
+            for file in unused:
+                file.unlink(missing_ok=True)
 
 
 def list_people(state: Path) -> dict[str, Person]:
@@ -156,7 +170,7 @@ def list_people(state: Path) -> dict[str, Person]:
 
 
 def scrub_people(state: Path) -> None:
-    """Remove what is left of deleted rows and of changes that failed."""
+    """Remove what is left of deleted rows and of changes that a crash cut short."""
     if (path := state / FILE_NAME).exists():
         with explained(path), closing(connect(path)) as database:
             # SQLite blanks a deleted row, but not the copies left wherever it was moved from.

@@ -11,7 +11,7 @@ from streamdiar.service.commands.correcting import Plan, Signed, find_speaker, s
 from streamdiar.service.commands.fields import Id, Key, Name, Tag
 from streamdiar.service.commands.people import announce_people, models_of
 from streamdiar.service.station import Station
-from streamdiar.store.enrolment import Offered, check_likeness, listen, store_person
+from streamdiar.store.enrolment import Offered, check_likeness, is_mixed, listen, store_person
 from streamdiar.store.journal import Speaker, read_journal
 from streamdiar.store.pcm import to_pcm
 from streamdiar.store.people import changing_people
@@ -33,7 +33,7 @@ class NameSpeaker(Signed):
 
 def name(station: Station, request: NameSpeaker) -> dict[str, Any]:
     speaker, key = find_speaker(station, request.speaker), request.key
-    sample = _sample(station, speaker) if key and request.enrol else None
+    sample, caveat = _sample(station, speaker) if key and request.enrol else (None, None)
     with changing_people(station.folder) as tables, read_journal(station.folder) as journal:
         mistaken = []
         if speaker.person and speaker.person != key:
@@ -42,26 +42,23 @@ def name(station: Station, request: NameSpeaker) -> dict[str, Any]:
             tables.drop_samples(speaker.person, mistaken)
         if key:
             store_person(tables, key, request.name, request.tags, [sample] if sample else [])
-        recognisable = key in tables.enrolled()
-    with settled(station, speaker.stream):
-        current = find_speaker(station, speaker.current).current
-        plan = Plan("name", {"speaker": current, "person": key})
-        plan.name(current, key)
-        plan.carry_out(station, speaker.stream, request)
-    warnings = []
-    if sample or mistaken:
-        people = announce_people(station)
-        warnings = check_likeness(key, people) if key and sample else []
-    if key and request.enrol and not recognisable:
-        warnings.append(
-            f"{current}: too little speech is held to enrol {key}, who will not be recognised "
-            "elsewhere; add a recording with `streamdiar people add`"
-        )
+        has_audio = key and len(tables.samples(key)) > tables.without_audio()[key]
+    try:
+        with settled(station, speaker.stream):
+            current = find_speaker(station, speaker.current).current
+            plan = Plan("name", {"speaker": current, "person": key})
+            plan.name(current, key)
+            plan.carry_out(station, speaker.stream, request)
+    finally:  # the samples have changed, even if the journal has failed
+        people = announce_people(station) if sample or mistaken else None
+    warnings = check_likeness(key, people) if people and key and sample else []
+    if caveat and not has_audio:
+        warnings.append(f"{current}: {caveat}; add a recording with `streamdiar people add`")
     return {"key": key, "stream": speaker.stream, "speaker": current, "warnings": warnings}
 
 
-def _sample(station: Station, speaker: Speaker) -> Offered | None:
-    """From the stream's recording if there is one, as only audio outlasts a change of model."""
+def _sample(station: Station, speaker: Speaker) -> tuple[Offered | None, str | None]:
+    """The speaker's voice, from the stream's recording if there is one, and what it lacks."""
     with read_journal(station.folder) as journal:
         turns = sorted(journal.turns_of(speaker.current), key=lambda turn: turn.start)
     spans = [(turn.start, end_of(turn)) for turn in turns[-RECENT_TURNS:]]
@@ -73,13 +70,16 @@ def _sample(station: Station, speaker: Speaker) -> Offered | None:
     if parts:
         pcm = to_pcm(np.concatenate(parts))
         recorded = listen(speaker.current, speaker.current, pcm, models_of(station))
+        if is_mixed(recorded.heard):
+            return None, "seems to be several voices, so none of them was enrolled"
         if recorded.heard.voiceprint and recorded.heard.speech_seconds >= LEAST_SPEECH_SECONDS:
-            return recorded
+            return recorded, None
     seconds = sum(end - start for start, end in spans)
     voiceprint = station.voiceprint(speaker.stream, speaker.current)
     if voiceprint is None or seconds < LEAST_SPEECH_SECONDS:
-        return None
-    return Offered(speaker.current, speaker.current, None, Sample(voiceprint, seconds, 0))
+        return None, "has too little speech to enrol, so the voice will not be recognised elsewhere"
+    unrecorded = Offered(speaker.current, speaker.current, None, Sample(voiceprint, seconds, 0))
+    return unrecorded, "was not recorded, so the voice is enrolled for this model only"
 
 
 COMMANDS = {"people.name": Command(name, NameSpeaker, changes=True)}

@@ -14,6 +14,7 @@ from streamdiar.service.commands import Command, CommandError, Request
 from streamdiar.service.commands.correcting import Plan, Signed, settled
 from streamdiar.service.commands.fields import Key, Name, Tag
 from streamdiar.service.station import Station
+from streamdiar.store.database import StoreError
 from streamdiar.store.enrolment import (
     EnrolmentError,
     check_likeness,
@@ -95,12 +96,14 @@ def enrol_again(station: Station) -> None:
 def show(station: Station, request: Request) -> dict[str, Any]:
     with reading_people(station.folder) as tables:
         everyone = [(person, tables.samples(key)) for key, person in tables.everyone().items()]
+        without_audio = tables.without_audio()
     rows = [
         {
             "key": person.key,
             "name": person.name,
             "tags": list(person.tags),
             "samples": len(samples),
+            "without_audio": without_audio[person.key],
             "seconds": round(sum(samples.values()), 1),
         }
         for person, samples in everyone
@@ -116,12 +119,12 @@ def add(station: Station, request: Add) -> dict[str, Any]:
 
 
 def import_(station: Station, request: Import) -> dict[str, Any]:
-    """Each person is stored whole or not at all. One who is refused does not stop the others."""
+    """Each person is stored whole or not at all. One who fails does not stop the others."""
     results = []
     for person in request.people:
         try:
             results.append(_enrol(station, person))
-        except EnrolmentError as error:
+        except (EnrolmentError, StoreError) as error:
             results.append({"key": person.key, "fault": str(error)})
     changed = [result for result in results if result.pop("voice_changed", False)]
     if changed:
