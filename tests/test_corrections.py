@@ -106,6 +106,16 @@ def test_a_name_follows_a_merge_and_goes_back_when_it_is_undone(desk):
     assert desk.rows("correct", "merges", "a") == []
 
 
+def test_a_merge_does_not_bring_back_a_name_that_an_operator_withdrew(desk):
+    write(desk.state, entry(named("a", "p1", 35), named("b", "p1", 35)))
+    desk.do("people", "unname", "b")
+    desk.do("correct", "merge", "b", "c", *WHY)
+    for pair in ("ac", "ca"):
+        assert "c is unnamed by an operator" in desk.refuses("correct", "merge", *pair, *WHY)
+    desk.do("people", "name", "c", "p1")
+    desk.do("correct", "merge", "c", "a", *WHY)
+
+
 def test_the_clusterers_merge_is_undone_from_the_middle_of_a_chain(desk):
     write(desk.state, entry(merged("c", "b", 35), merged("b", "a", 35), named("a", "p2", 35)))
     assert [(row["speaker"], row["turns"]) for row in desk.rows("correct", "merges", "a")] == [
@@ -128,8 +138,8 @@ def test_the_clusterers_merge_is_undone_from_the_middle_of_a_chain(desk):
         ("range sport 0 5", 1, "sport: no such stream"),
         ("range news 50 60", 1, "no speech there to reassign"),
         ("range news 9 3", 2, "the end must come after the start"),
-        ("range news 0 nan", 2, "finite"),
-        ("range news 0 2026-03-28T00:00:05", 2, "of one kind"),
+        ("range news 0 nan", 2, "both as seconds"),
+        ("range news 0 2026-03-28T00:00:05", 2, "both as seconds"),
         ("range news 1:30 2:00", 2, "1:30: is not a time"),
         ("merge a a", 1, "one speaker already"),
         ("merge a z", 1, "a: is on news, not talk"),

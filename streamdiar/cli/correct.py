@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from streamdiar.cli import options
-from streamdiar.cli.operating import Json, TimeZone, Who, show, signature, utc_bounds
+from streamdiar.cli.operating import Json, TimeZone, Who, range_fields, show, signature
 from streamdiar.cli.station import ask
 from streamdiar.cli.terminal import printable
 
@@ -60,11 +60,7 @@ def range_(
 ) -> None:
     """Give the speech between two times to another speaker."""
     fields: dict[str, Any] = {"stream": stream, "speaker": speaker, "to": to, "person": person}
-    for side, (name, text) in enumerate([("start", start), ("end", end)]):
-        try:
-            fields[name] = float(text)
-        except ValueError:
-            fields[f"{name}_utc"] = utc_bounds(text, timezone)[side]
+    fields |= range_fields(start, end, timezone)
     _tell(ask("correct.reassign", state, control, key, **fields, **signature(who, why)))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from streamdiar.cli import options
+from streamdiar.cli.operating import TimeZone, range_fields
 from streamdiar.cli.station import ask
 from streamdiar.cli.terminal import BAD_USAGE, fail, say
 
@@ -29,9 +30,7 @@ def cut(
         ),
     ] = None,
     end: Annotated[str | None, typer.Option("--to", metavar="WHEN", help="The same.")] = None,
-    timezone: Annotated[
-        str, typer.Option(metavar="ZONE", envvar="STREAMDIAR_TIMEZONE", help="Like Europe/Lisbon.")
-    ] = "UTC",
+    timezone: TimeZone = "UTC",
     margin: Annotated[
         float, typer.Option(metavar="SECONDS", help="Include this much before and after.")
     ] = 0.0,
@@ -47,7 +46,7 @@ def cut(
     if span and not (stream or start or end):
         what: dict[str, object] = {"id": span}
     elif stream and start and end and not span:
-        what = {"stream": stream, **_range(start, end, timezone)}
+        what = {"stream": stream, **range_fields(start, end, timezone)}
     else:
         fail("give either an id, or --stream with --from and --to", BAD_USAGE)
     result = ask("recording.cut", state, control, key, margin=margin, format=form, **what)
@@ -55,22 +54,6 @@ def cut(
     unrecorded = result["seconds"] - result["recorded_seconds"]
     silence = f", of which {unrecorded:.1f} s were not recorded" if unrecorded >= 0.05 else ""
     say(f"{out}: {result['seconds']:.1f} s of {result['stream']}{silence}")
-
-
-def _range(start: str, end: str, timezone: str) -> dict[str, float]:
-    from streamdiar.store.reports import ReportError
-    from streamdiar.store.reports.periods import bounds, zone_named
-
-    numbers = [text.replace(".", "", 1).isdecimal() for text in (start, end)]
-    if all(numbers):
-        return {"start": float(start), "end": float(end)}
-    if any(numbers):
-        fail("give --from and --to both as times, or both as seconds", BAD_USAGE)
-    try:
-        zone = zone_named(timezone)
-        return {"start_utc": bounds(start, zone)[0], "end_utc": bounds(end, zone)[1]}
-    except ReportError as error:
-        fail(error, BAD_USAGE)
 
 
 def _save(out: Path, audio: bytes) -> None:

@@ -1,4 +1,4 @@
-"""What the commands about people, clips and corrections have in common."""
+"""What the commands about people, clips, corrections and airtime have in common."""
 
 import getpass
 import json
@@ -36,6 +36,16 @@ def utc_bounds(when: str, timezone: str) -> tuple[float, float]:
         return bounds(when, zone_named(timezone))
     except ReportError as error:
         fail(error, BAD_USAGE)
+
+
+def range_fields(start: str, end: str, timezone: str) -> dict[str, float]:
+    """Two edges, as seconds on a stream's timeline or as times, in the fields of a request."""
+    numbers = [text.replace(".", "", 1).isdecimal() for text in (start, end)]
+    if all(numbers):
+        return {"start": float(start), "end": float(end)}
+    if any(numbers):
+        fail(f"{start} to {end}: give both edges as times, or both as seconds", BAD_USAGE)
+    return {"start_utc": utc_bounds(start, timezone)[0], "end_utc": utc_bounds(end, timezone)[1]}
 
 
 def show(rows: list[dict[str, Any]], columns: Sequence[str], as_json: bool, none: str) -> None:

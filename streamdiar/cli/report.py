@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from streamdiar.cli import options
+from streamdiar.cli.operating import TimeZone
 from streamdiar.cli.station import ask
 from streamdiar.cli.tables import print_table
 from streamdiar.cli.terminal import BAD_USAGE, fail, printable, say
@@ -46,9 +47,7 @@ def report(
     end: Annotated[
         str | None, _text("--to", metavar="WHEN", help="A day or longer is included whole.")
     ] = None,
-    timezone: Annotated[
-        str, typer.Option(metavar="ZONE", envvar="STREAMDIAR_TIMEZONE", help="Like Europe/Lisbon.")
-    ] = "UTC",
+    timezone: TimeZone = "UTC",
     streams: Annotated[
         list[str] | None, _text("--stream", metavar="NAME", help="Only this stream; repeatable.")
     ] = None,

@@ -1,7 +1,5 @@
 """Commands that register, list and remove clips."""
 
-import io
-import wave
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, Literal, Self
@@ -15,8 +13,8 @@ from streamdiar.service.commands.fields import Id, Key
 from streamdiar.service.station import Station
 from streamdiar.store.clips import DEFAULT_KIND, add_clip, list_clips, remove_clip
 from streamdiar.store.journal import read_journal
-from streamdiar.store.pcm import from_pcm
-from streamdiar.store.recordings import RecordingError, cut_range
+from streamdiar.store.pcm import from_pcm, to_pcm
+from streamdiar.store.recordings import RecordingError, read_range
 
 AIRINGS_TRIED = 10
 
@@ -66,12 +64,9 @@ def _as_heard(station: Station, heard: str, key: str, kind: str) -> tuple[Clip, 
     for airing in airings[:AIRINGS_TRIED]:
         if airing.end is not None and airing.matched > 0.95 * airings[0].matched:
             with suppress(RecordingError, ClipError):
-                where = (station.folder, airing.stream, airing.start, airing.end)
-                cut = cut_range(*where, utc=False, form="wav")
-                if cut.recorded_seconds == cut.seconds:
-                    with wave.open(io.BytesIO(cut.audio)) as file:
-                        pcm = file.readframes(file.getnframes())
-                    return make_clip(key, kind, from_pcm(pcm)), pcm
+                place = airing.stream, airing.start, airing.end
+                pcm = to_pcm(read_range(station.folder, *place, whole=True))
+                return make_clip(key, kind, from_pcm(pcm)), pcm
     if clip := station.heard_clip(airings[0].stream, key, kind, heard):
         return clip, None
     raise ClipError(f"{heard}: is neither recorded nor within the horizon; register it from a file")

@@ -147,11 +147,7 @@ def merge(station: Station, request: MergeSpeakers) -> dict[str, Any]:
         speaker, into = (find_speaker(station, each) for each in (request.speaker, request.into))
         if speaker.current == into.current:
             raise CommandError(f"{speaker.id} and {into.id} are one speaker already")
-        if speaker.person and into.person and speaker.person != into.person:
-            raise CommandError(
-                f"{speaker.id} is {speaker.person} and {into.id} is {into.person}; "
-                "correct the wrong name first, with `streamdiar people name`"
-            )
+        _check_names(station, speaker, into)
         plan = Plan("merge", {"speaker": speaker.current, "into": into.current})
         plan.events.append(SpeakerMerged(at=0, speaker=speaker.current, into=into.current))
         plan.commands.append(Merge(speaker.current, into.current))
@@ -160,6 +156,22 @@ def merge(station: Station, request: MergeSpeakers) -> dict[str, Any]:
             plan.events.append(SpeakerIdentified(at=0, speaker=into.current, person=speaker.person))
         plan.carry_out(station, stream, request)
     return {"stream": stream, "speaker": into.current}
+
+
+def _check_names(station: Station, *speakers: Speaker) -> None:
+    """To have withdrawn a speaker's name is as much a decision as to have given one."""
+    with read_journal(station.folder) as journal:
+        given = _names_given(journal.corrections(speakers[0].stream))
+        names = [
+            each.person
+            for each in speakers
+            if each.person or any(given.get(id, "") is None for id in journal.family(each.current))
+        ]
+    if len(set(names)) > 1:
+        both = (f"{each.id} is {each.person or 'unnamed by an operator'}" for each in speakers)
+        raise CommandError(
+            f"{' and '.join(both)}; correct the wrong one first, with `streamdiar people name`"
+        )
 
 
 def unmerge(station: Station, request: UndoMerge) -> dict[str, Any]:

@@ -37,9 +37,14 @@ class Cut:
     recorded_seconds: float  # the rest is silence
 
 
-def read_range(state: Path, stream: str, start: float, end: float, *, utc: bool = False) -> Floats:
-    """16 kHz samples between two times on the timeline or in UTC, with silence in the gaps."""
-    return _read(state, stream, start, end, utc)[0]
+def read_range(
+    state: Path, stream: str, start: float, end: float, *, utc: bool = False, whole: bool = False
+) -> Floats:
+    """16 kHz samples between two times on the timeline or in UTC. Gaps are silent, or refused."""
+    samples, recorded = _read(state, stream, start, end, utc)
+    if whole and recorded < len(samples):
+        raise RecordingError(f"{stream}: only part of that time is recorded")
+    return samples
 
 
 def cut_range(
