@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdiar import EngineSettings
@@ -55,6 +55,13 @@ def test_every_setting_is_described(page):
         ((STREAM + 'name = "a b"') + (STREAM + 'name = "a_b"'), "two streams are named 'a_b'"),
         ('[[streams]]\nsource = "-"\n' * 2, "only once"),
         ("#" * 2_000_000, "over 1 MB"),
+        ("speed = " + "[" * 100_000, "too deep"),
+        ("workers = " + "9" * 100_000, "too long"),
+        ('state = "a\\u0000"' + STREAM, "has a NUL"),
+        (STREAM * 2_001, "at most 2000"),
+        (STREAM + f'name = "{"n" * 201}"', "at most 200 characters"),
+        ("[journal]\nevent_days = true" + STREAM, "should be a valid number"),
+        ('[[streams]]\nsorce = "a.wav"', "did you mean source? /"),
     ],
     ids=lambda text: text[:30],
 )
@@ -63,6 +70,26 @@ def test_a_mistake_gets_one_line_that_names_it(load, tmp_path, text, message):
         load(text)
     assert str(caught.value).startswith(f"{tmp_path / 'c.toml'}: ")
     assert "\n" not in str(caught.value)
+
+
+_KEYS = [*Config.model_fields, *StreamConfig.model_fields, "event_days", "key", "read", "kbps"]
+_VALUES = ["1", "-1", "0.5", "inf", "true", "2020-01-01", "[]", "[1]", "{}", "[{}]", '""', '"~x"']
+_VALUES += ['"\\u0000"', '"a\\nb"', '"ipc://"', '"tcp://[:1"', '"http://u:secret@h/"', '"-"']
+_HEADS = ["[[streams]]", "[streams]", "[engine]", "[journal]", "[recording]", "[security]", STREAM]
+_LINES = st.sampled_from(_HEADS) | st.builds(
+    "{} = {}".format, st.sampled_from(_KEYS), st.sampled_from(_VALUES)
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(_LINES, max_size=4), st.sampled_from(["", STREAM]))
+def test_any_file_loads_or_gets_one_line(tmp_path_factory, lines, stream):
+    path = tmp_path_factory.getbasetemp() / "any.toml"
+    path.write_text("\n".join([*lines, stream]))
+    try:
+        assert load_config(path, {}).named_streams()
+    except ConfigError as error:
+        assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
 
 
 @pytest.mark.parametrize("socket", ["events", "control"])
@@ -109,9 +136,18 @@ def test_streams_are_named_by_their_stems():
 
 
 @pytest.mark.parametrize("password", ["secret", "sec@ret", "sec/ret", "sec#ret", "sec?ret"])
-def test_an_address_is_shown_without_its_secrets(password):
-    spec = SourceSpec(f"https://user:{password}@radio.example:8000/live.mp3?token=secret")
+@pytest.mark.parametrize("margin", ["", " "])
+def test_an_address_is_shown_without_its_secrets(password, margin):
+    spec = SourceSpec(f"{margin}https://user:{password}@radio.example:8000/live.mp3?token=secret")
     assert (spec.label, spec.stem) == ("https://radio.example:8000/live.mp3", "live")
+
+
+@settings(max_examples=300)
+@given(st.text("ab1:/@?#[]%. \n", max_size=12))
+def test_any_address_can_be_named_shown_and_split(rest):
+    spec = SourceSpec(f"http://{rest}")
+    assert spec.stem and spec.label.startswith("http://") and "?" not in spec.label
+    assert spec.split_login()[0].startswith("http://")
 
 
 @given(st.integers(1, 300), st.integers(1, 5_000))

@@ -16,7 +16,8 @@ STALL_SECONDS = 10.0  # a card or an address that is quiet for this long has gon
 
 PcmFormat = Literal["u8", "s16le", "s24le", "s32le", "f32le"]
 
-_SCHEME = r"(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://"
+# With a stray space before it, an address must not pass for a path, which is shown whole.
+_SCHEME = r"\s*(?P<scheme>[A-Za-z][A-Za-z0-9+]*)://"
 _STANDARD_ADDRESS = re.compile(
     _SCHEME + r"(?:(?P<login>[^/?#]*)@)?"
     r"(?P<host>(?:\[[^]]*]|[^:@/?#]*)(?::\d+)?)(?P<path>/[^?#]*|)(?P<query>[?#].*|)",

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,6 +29,9 @@ from streamdiar.store.recordings import RecordingSettings
 Profile = Literal["auto", "builtin", "neural"]
 
 _MOST_BYTES = 1 << 20
+_MOST_STREAMS = 2_000
+_MOST_PLACE_CHARACTERS = 8_192
+_MOST_NAME_CHARACTERS = 200  # it goes into the names of files
 _MOST_PROBLEMS_SHOWN = 5
 
 
@@ -35,14 +39,16 @@ class ConfigError(Exception):
     """A setting cannot be used. The message is one line for the user."""
 
 
-def _not_empty(source: str) -> str:
+def _check_place(place: str | Path) -> str | Path:
     """Not `min_length`, which refuses a file name whose bytes are not UTF-8."""
-    if not source:
+    if not place:
         raise ValueError("is empty; give a path, an address or a device")
-    return source
+    if len(str(place)) > _MOST_PLACE_CHARACTERS or "\0" in str(place):
+        raise ValueError(f"has a NUL or over {_MOST_PLACE_CHARACTERS} characters; write it again")
+    return place
 
 
-_Folder = Annotated[Path, Field(strict=False)]
+_Folder = Annotated[Path, Field(strict=False), AfterValidator(_check_place)]
 
 
 class _Table(BaseModel):
@@ -50,8 +56,8 @@ class _Table(BaseModel):
 
 
 class StreamConfig(_Table):
-    source: Annotated[str, AfterValidator(_not_empty)]
-    name: str | None = Field(None, min_length=1)
+    source: Annotated[str, AfterValidator(_check_place)]
+    name: str | None = Field(None, min_length=1, max_length=_MOST_NAME_CHARACTERS)
     channel: int | None = Field(None, ge=1, le=64)
     rate: int | None = Field(None, ge=4_000, le=768_000)
     channels: int = Field(1, ge=1, le=64)
@@ -79,7 +85,7 @@ class Config(_Table):
     journal: Retention = Retention()
     recording: RecordingSettings = RecordingSettings()
     security: Security | None = None
-    streams: list[StreamConfig] = []
+    streams: list[StreamConfig] = Field([], max_length=_MOST_STREAMS)
 
     @model_validator(mode="after")
     def _check_streams(self) -> Self:
@@ -134,7 +140,8 @@ def load_config(path: Path | None, options: Mapping[str, Any]) -> Config:
         # An unknown key is usually the cause of a missing one.
         problems.sort(key=lambda problem: problem["type"] != "extra_forbidden")
         shown = problems[:_MOST_PROBLEMS_SHOWN]
-        raise ConfigError(". ".join(_describe(each, path, given) for each in shown)) from None
+        text = ". ".join(_describe(each, path, given) for each in shown)
+        raise ConfigError(text.replace("?. ", "? ")) from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -150,6 +157,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: is not valid TOML: {error}") from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{path}: has a value too deep or too long to read; remove it") from None
 
 
 def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -160,7 +169,12 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     places += [(table, "source") for table in streams] if isinstance(streams, list) else []
     for table, key in places:
         value = table.get(key) if isinstance(table, dict) else None
-        if value and isinstance(value, str) and SourceSpec(value).kind == "path":
+        if (
+            value
+            and isinstance(value, str)
+            and "\0" not in value
+            and SourceSpec(value).kind == "path"
+        ):
             table[key] = str(folder / os.path.expanduser(value))  # noqa: PTH111 (never raises)
     return settings
 
@@ -182,7 +196,9 @@ def _describe(problem: ErrorDetails, path: Path | None, given: Mapping[str, Any]
         return f"{path}: {complaint}" if path else complaint
     if place[0] in given:
         if place[-1] == "source":
-            return "a source is empty; check the command's quotes and variables"
+            return "a source is empty or too long; check the command's quotes and variables"
+        if place == ("streams",):
+            return f"there are over {_MOST_STREAMS} sources; divide them among daemons"
         return f"--{place[-1]} {problem['input']} {complaint}"
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
     if problem["type"] == "extra_forbidden":
@@ -192,7 +208,8 @@ def _describe(problem: ErrorDetails, path: Path | None, given: Mapping[str, Any]
     if place[0] == "streams" and problem["type"] in ("list_type", "model_type"):
         return f"{path}: write each stream as a [[streams]] table, with two brackets"
     # The value is left out where it may be an address with a password, or a secret key.
-    value = "" if place[-1] == "source" or place[0] == "security" else f" = {problem['input']!r}"
+    secret = place[-1] in ("source", "streams") or place[0] == "security"
+    value = "" if secret else f" = {reprlib.repr(problem['input'])}"
     return f"{path}: {key}{value} {complaint[0].lower()}{complaint[1:]}"
 
 

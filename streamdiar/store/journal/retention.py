@@ -18,7 +18,7 @@ _SLICE_PAGES = 100
 class Retention(BaseModel):
     """The `[journal]` table of the configuration."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     event_days: float = Field(default=30, gt=0)
     report_days: float = Field(default=800, gt=0)
