@@ -21,7 +21,7 @@ from streamdiar.store.journal import read_journal
 # Python runs these as it starts. Each `{}` is a statement to put before the real work.
 BEFORE_ANALYSING = """
 import os, sys, time
-if "streamdiar.service.worker" in sys.orig_argv:
+if {{"run", "streamdiar.service.worker"}} & set(sys.orig_argv):
     from streamdiar.service.jobs import Analyse
     sound = Analyse.run
     def run(job, shop):
@@ -31,14 +31,25 @@ if "streamdiar.service.worker" in sys.orig_argv:
         return sound(job, shop)
     Analyse.run = run
 """
-BEFORE_STORING = """
+BEFORE_DECODING = """
 import os, time
-from streamdiar.store.journal import Journal
-sound = Journal.append
-def append(journal, entries):
+from streamdiar.capture.convert import Converter
+time.process_time = time.monotonic  # as if it had a core to itself, and used it all
+sound = Converter.convert
+def convert(converter, frame):
+    seconds = frame.samples / frame.sample_rate
     {}
-    return sound(journal, entries)
-Journal.append = append
+    return sound(converter, frame)
+Converter.convert = convert
+"""
+AFTER_COMMITTING = """
+import os, time
+from streamdiar.store.journal.seal import Seal
+sound = Seal.set
+def set_(seal, stored):
+    {}
+    return sound(seal, stored)
+Seal.set = set_
 """
 
 

@@ -26,10 +26,11 @@ class Listener:
         self.programme, self.clock, self.blocks = programme, UtcClock(), []
         self.splicer = Splicer(self.clock, position, last_utc, at(now))
 
-    def hear(self, start, end, *, not_before=0.0, late=0.0):
+    def hear(self, start, end, *, not_before=0.0, late=0.0, crowded=False):
         for begin in np.arange(start, end - 1e-6, STEP):
             block = self.programme[round(begin * RATE) :][: round(STEP * RATE)]
-            self.blocks += self.splicer.hear(block, at(max(not_before, begin + STEP + late)))
+            now = at(max(not_before, begin + STEP + late))
+            self.blocks += self.splicer.hear(block, now, crowded=crowded)
 
     def lose(self, now):
         self.blocks += self.splicer.disconnect(at(now))
@@ -135,6 +136,24 @@ def test_a_reader_that_is_starved_for_a_while_finds_no_gap():
         listener.hear(end - 2, end, not_before=end + late)
     listener.hear(26, 35, not_before=27.5)
     assert np.array_equal(listener.timeline, NOISE[: 35 * RATE])
+
+
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_a_reader_that_falls_ever_further_behind_says_so_and_blames_no_sender(catches_up):
+    listener = Listener()
+    listener.hear(0, 10)
+    for second in range(10, 50):
+        listener.hear(second, second + 1, late=(second - 9) / 10, crowded=True)
+    assert listener.splicer.behind == pytest.approx(4, abs=0.01)
+    if catches_up:
+        listener.hear(50, 60, not_before=54.2)
+    else:
+        listener.blocks += listener.splicer.abandon(at(54))
+        listener.hear(54, 60)
+    gaps = [(gap.reason, len(gap) / RATE) for gap in listener.losses]
+    assert gaps == ([] if catches_up else [("overload", pytest.approx(4, abs=0.01))])
+    assert np.array_equal(listener.timeline[-5 * RATE :], NOISE[55 * RATE : 60 * RATE])
+    assert listener.splicer.behind == 0
 
 
 def test_a_bursty_sender_that_stalls_gets_its_gap_too():

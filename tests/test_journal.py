@@ -23,7 +23,7 @@ from streamdiar import events
 from streamdiar.cli import app
 from streamdiar.service.commands import CommandError, execute
 from streamdiar.store.database import StoreError
-from streamdiar.store.journal import Correction, Journal, Retention, read_journal, writer
+from streamdiar.store.journal import Backlog, Correction, Journal, Retention, backlog, read_journal
 from streamdiar.store.lock import FolderBusy, FolderLock, holder
 
 
@@ -147,7 +147,7 @@ def test_if_not_even_the_seal_can_be_broken_unstored_events_get_a_run_of_their_o
 
 
 def test_an_overflowing_backlog_begins_a_new_run_and_keeps_merges(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "BACKLOG_EVENTS", 100)
+    monkeypatch.setattr(backlog, "MOST_EVENTS", 100)
     with closing(Journal(tmp_path)) as journal:
         early = journal.append([turns(0, 7)])
         with no_space():
@@ -159,6 +159,24 @@ def test_an_overflowing_backlog_begins_a_new_run_and_keeps_merges(tmp_path, monk
     assert exported(tmp_path) == [replace(event, stored=True) for event in early + late]
     with read_journal(tmp_path) as reader:
         assert reader.turn("t1").speaker == "s2"
+
+
+def test_what_was_published_past_a_hung_commit_takes_its_place(tmp_path):
+    gap = events.Gap(at=9, start=5, end=9, reason="damaged")
+    hung = replace(entry(turn("t", "s", 1, 5), gap), correction=Correction("merge", "me", "", {}))
+    with closing(Journal(tmp_path)) as journal:
+        published = journal.append([turns(0, 1)])
+        journal.append([hung])
+        meanwhile = Backlog()
+        meanwhile.number([hung, turns(9, 1)])
+        published += meanwhile.release()
+        journal.adopt(meanwhile, in_place_of_newest=True)
+    published += write(tmp_path, turns(10, 1))
+    assert exported(tmp_path) == [replace(event, stored=True) for event in published]
+    assert [event.seq for event in published] == [1, 1, 2, 3, 4]
+    with read_journal(tmp_path) as reader:
+        assert len(reader.corrections()) == 1
+        assert [each.type for each in reader.snapshot("news")].count("gap") == 1
 
 
 def test_a_start_on_a_full_disk_recovers(tmp_path):

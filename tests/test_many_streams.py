@@ -4,11 +4,13 @@ import os
 import signal
 
 import pytest
-from installation import assert_sound, radio, site, talk
+from installation import BEFORE_DECODING, assert_sound, radio, site, talk
 from processes import DEMO, free_port, wait_for
 from recordings import RATE, read
 
 from streamdiar.client import Refused
+from streamdiar.engine import SavedHistory
+from streamdiar.store.engines import SavedPart
 
 __all__ = ["site", "talk"]
 
@@ -53,6 +55,19 @@ def test_a_reload_changes_only_what_was_changed(site, talk):
     assert len(engines) == 1
 
 
+def test_a_reload_shrinks_running_histories_to_keep_the_memory_budget(site, talk):
+    site.configure("repeat_memory_mb = 40", first=talk)
+    with site.run() as daemon:
+        site.hear("turn.started")
+        site.configure("repeat_memory_mb = 40", first=talk, second=talk)
+        site.ask("reload")
+        site.hear("content", stream="second")
+        assert "each stream has 20 MB" in site.stop(daemon)
+    saves = (SavedPart(site.state, name, "history").read() for name in ("first", "second"))
+    first, second = (SavedHistory.load(data).repeats.horizon_samples for data in saves)
+    assert first == second
+
+
 def test_replacing_every_stream_does_not_end_the_daemon(site, talk):
     site.configure(old=talk)
     with site.run() as daemon:
@@ -82,6 +97,23 @@ def test_overload_raises_an_alarm_holds_files_back_and_bounds_the_lag(site, talk
     assert max(event.lag for event in site.of("air", "heartbeat")) <= 5
     assert not site.of("file", "gap")
     assert_sound(site.journal()["air"])
+
+
+def test_decoding_that_falls_behind_is_lag_and_overload_too(site):
+    slow = site.folder / "slow"
+    sabotage = f"if os.path.exists('{slow}'): time.sleep(5 * seconds)"
+    with radio() as address:
+        site.configure(air=address)
+        with site.run(sabotage=sabotage, place=BEFORE_DECODING) as daemon:
+            site.hear("heartbeat", lambda event: event.at > 1)
+            slow.touch()
+            site.hear("alarm.raised", kind="overload")
+            site.hear("heartbeat", lambda event: event.lag > 10)
+            gap = site.hear("gap")
+            assert site.status("air")["dropped"] >= gap.end - gap.start - 0.01 > 5
+            site.stop(daemon)
+    assert gap.reason == "overload"
+    assert [event.kind for event in site.of("air", "alarm.raised")] == ["overload"]
 
 
 def test_a_source_that_is_down_has_an_alarm_until_it_is_back(site):

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from installation import BEFORE_STORING, assert_sound, radio, site, talk
+from installation import AFTER_COMMITTING, assert_sound, radio, site, talk
 from processes import DEMO, assert_one_line, streamdiar, talk_seconds, view_of, wait_for
 
+from streamdiar.client import Refused
 from streamdiar.engine import SavedHistory, SavedSpeakers, snapshot
 from streamdiar.store.engines import SavedPart
 
@@ -202,18 +203,31 @@ def test_damaged_files_raise_the_alarm_and_are_kept_while_the_feed_runs(site):
     assert (site.state / "clips.sqlite3").read_bytes() == b"not a database" * 1000
 
 
-def test_a_disk_that_hangs_holds_back_events_but_not_heartbeats(site, talk):
+def test_while_the_disk_hangs_events_go_out_in_a_new_run_and_are_stored_later(site, talk):
     hang = site.folder / "hang"
     site.configure("speed = 8", talk=talk)
     sabotage = f"while os.path.exists('{hang}'): time.sleep(0.01)"
-    with site.run(sabotage=sabotage, place=BEFORE_STORING) as daemon:
-        site.hear("turn.started")
+    with site.run(sabotage=sabotage, place=AFTER_COMMITTING) as daemon:
+        before = site.hear("turn.started")
         hang.touch()
-        site.hear("heartbeat", lambda event: event.lag > 16)
-        assert site.journal()["talk"] == numbered(site.heard)
+        first = site.listen_until(lambda event: not event.stored)
+        assert (first.type, first.kind, first.seq) == ("alarm.raised", "storage", 1)
+        assert site.hear("turn.started", stored=False).run == first.run != before.run
         hang.unlink()
-        site.stop(daemon)
-    assert_sound(site.journal()["talk"])
+        assert site.hear("alarm.cleared", kind="storage").run == first.run
+        assert "has not answered" in site.stop(daemon)
+    assert site.journal()["talk"] == [replace(e, stored=True) for e in numbered(site.heard)]
+
+
+def test_damage_that_only_a_reader_meets_raises_the_alarm(site, talk):
+    site.configure(talk=talk)
+    with site.run() as daemon:
+        site.hear("content")
+        (site.state / "clips.sqlite3").write_bytes(b"not a database" * 1000)
+        with pytest.raises(Refused, match="backup"):
+            site.ask("clips.list")
+        assert site.hear("alarm.raised", kind="storage").stored
+        assert "clips.sqlite3" in site.stop(daemon)
 
 
 @pytest.mark.parametrize("crash", [False, True], ids=["space returns", "killed meanwhile"])
@@ -222,7 +236,8 @@ def test_on_a_full_disk_events_go_out_unstored_under_an_alarm(site, talk, crash)
     with site.run() as daemon:
         site.hear("turn.started")
         resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
-        assert not site.hear("alarm.raised", kind="storage").stored
+        first = site.listen_until(lambda event: not event.stored)
+        assert (first.type, first.kind) == ("alarm.raised", "storage")
         unstored = site.hear("turn.started", stored=False)
         if crash:
             daemon.kill()
@@ -238,3 +253,4 @@ def test_on_a_full_disk_events_go_out_unstored_under_an_alarm(site, talk, crash)
         stored = site.journal()["talk"]
         assert_sound(stored)
         assert stored == [replace(event, stored=True) for event in numbered(site.heard)]
+        assert len(site.of("talk", "alarm.raised")) == 1

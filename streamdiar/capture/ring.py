@@ -32,6 +32,8 @@ class RingBuffer:
                 self.shed(min(self._capacity // 2, self._capacity - size))
             self._blocks.append(block)
             self.held += size
+            if isinstance(block, Lost) and block.reason == "overload":
+                self.dropped += len(block)
             self.written += len(block)
 
     def take(self, most_samples: int) -> list[Block]:

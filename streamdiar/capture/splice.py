@@ -61,6 +61,8 @@ class Splicer:
         """A resumed timeline starts at sample `position`, which aired at `last_utc`."""
         self.position = position
         self.down = False
+        self.behind = 0.0  # seconds of audio that are due, and that we had no time to read
+        self._absence = "restart"  # why we were not listening before this connection
         self._clock = clock
         self._patience = _FLOWING
         self._tail = Tail()
@@ -91,7 +93,8 @@ class Splicer:
     def connect(self, *, segmented: bool) -> None:
         self._patience = _SEGMENTED if segmented else _FLOWING
 
-    def hear(self, block: Block, now: Instant) -> list[Block]:
+    def hear(self, block: Block, now: Instant, *, crowded: bool = False) -> list[Block]:
+        """If `crowded`, we are too busy to read at once, so a delay says nothing of the sender."""
         if self._still_replaying:
             (block,), dropped = _without([block], self._still_replaying), len(block)
             self._still_replaying -= dropped - len(block)
@@ -100,11 +103,13 @@ class Splicer:
         held = self._hold.samples if self._hold else 0
         zero = now.steady - (self.position + held + len(block)) / SAMPLE_RATE
         on_time = not self._joining and zero - self._zero <= self._patience.late
-        if on_time:
+        unread = crowded and not (on_time or self._joining)
+        self.behind = zero - self._zero if unread else 0.0
+        if on_time or unread:
             blocks = [*self._hold.blocks, block] if self._hold else [block]
             self._hold = None
             self._doubts.clear()
-            allowance = _MOST_DRIFT * (held + len(block)) / SAMPLE_RATE
+            allowance = 0 if unread else _MOST_DRIFT * (held + len(block)) / SAMPLE_RATE
             self._zero = min(zero, self._zero + allowance)
             return self._accept(blocks, now)
 
@@ -132,10 +137,17 @@ class Splicer:
                 self._zero = now.steady - self._seconds
                 self._set_clock(now)
             elif self._joining:
-                blocks += self._catch_up("restart", now)
+                blocks += self._catch_up(self._absence, now)
             blocks.append(Down())
-        self.down = self._joining = True
-        self._still_replaying, self._replay_sought = 0, False
+        self.down = True
+        self._rejoin()
+        return blocks
+
+    def abandon(self, now: Instant) -> list[Block]:
+        """We hang up, to be rid of the audio that we are behind by."""
+        blocks = self._release(now)
+        self._absence = "overload"
+        self._rejoin()
         return blocks
 
     def stop(self, now: Instant) -> list[Block]:
@@ -146,6 +158,10 @@ class Splicer:
     @property
     def _seconds(self) -> float:
         return self.position / SAMPLE_RATE
+
+    def _rejoin(self) -> None:
+        self._joining, self.behind = True, 0.0
+        self._still_replaying, self._replay_sought = 0, False
 
     def _begin_hold(self, now: Instant) -> _Hold:
         patience = self._patience
@@ -181,7 +197,7 @@ class Splicer:
         if self.down:
             gap = [Up(missing)]
         elif missing:
-            gap = [Lost(missing, "restart" if self._joining else "stalled")]
+            gap = [Lost(missing, self._absence if self._joining else "stalled")]
         if missing:
             self._tail.clear()
         self.position += missing

@@ -42,7 +42,8 @@ def export(
         while number < newest:
             with read_journal(state) as reader:
                 page = reader.stored_after(number, _PAGE_EVENTS)
-            if page and number and page[0][0] > number + 1:
+                overtaken = page[:1] == reader.stored_after(0, 1)
+            if page and number and overtaken and page[0][0] > number + 1:
                 fail(f"{state}: retention removed events before they were printed; try again")
             for _, body in page:
                 event = msgpack.unpackb(body)

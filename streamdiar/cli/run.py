@@ -1,5 +1,6 @@
 """`streamdiar run`."""
 
+import gc
 import signal
 from typing import Annotated
 
@@ -49,12 +50,15 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
 
     with until_stopped():
+        gc.disable()  # imports make many objects, and next to no garbage
         from streamdiar.engine import ModelError
         from streamdiar.service.config import ConfigError, load_config, stream_tables
         from streamdiar.service.daemon import DaemonError, run_daemon
         from streamdiar.service.sockets import BindError
         from streamdiar.store.database import StoreError
 
+        gc.freeze()
+        gc.enable()
         given = {
             "streams": sources and stream_tables(sources, channel, rate, channels, pcm_format),
             "events": events,

@@ -50,6 +50,7 @@ def request(
     from streamdiar.service.commands import CommandError, commands, execute
     from streamdiar.service.station import StoppedStation
     from streamdiar.store.database import StoreError
+    from streamdiar.store.formats import refuse_newer
     from streamdiar.store.lock import FolderBusy, FolderLock, holder
 
     changes = commands()[command].changes
@@ -63,6 +64,7 @@ def request(
             with ExitStack() as stack:
                 if changes:
                     _check_owner(state)
+                    refuse_newer(state)
                     stack.enter_context(FolderLock(state))
                 return execute(StoppedStation(state, profile or "auto", models), command, arguments)
         except FolderBusy as error:

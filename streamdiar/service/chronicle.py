@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from streamdiar.events import (
     AlarmCleared,
@@ -21,6 +22,8 @@ from streamdiar.events import (
 from streamdiar.store.journal import Correction, Entry
 
 log = logging.getLogger(__name__)
+
+Placed = TypeVar("Placed", bound=Event)
 
 
 class Chronicle:
@@ -64,6 +67,11 @@ class Chronicle:
                     message = "%s: %.1f s of audio were not analysed (%s)"
                     log.warning(message, self.stream, seconds, event.reason)
 
+    def accept(self, alarm: AlarmRaised) -> AlarmRaised:
+        """Take over an alarm that was raised on the stream's behalf."""
+        self.alarms[alarm.kind] = self._placed(alarm)
+        return self.alarms[alarm.kind]
+
     def closing(self, alarms: Iterable[AlarmKind]) -> list[Event]:
         """The events that end now every turn, content and airing, and these alarms."""
         self.final_before = self.at
@@ -82,7 +90,7 @@ class Chronicle:
             return [AlarmRaised(at=self.at, kind=kind, start=self.at)]
         return [AlarmCleared(at=self.at, kind=kind, start=self.alarms[kind].start, end=self.at)]
 
-    def _placed(self, event: Event) -> Event:
+    def _placed(self, event: Placed) -> Placed:
         if not isinstance(event, TimedEvent) or event.start_utc is not None:
             return event
         if (start := self.clock(event.start)) is None:

@@ -7,23 +7,24 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from math import inf
 
 from streamdiar.acoustics.models import resolve_profile
 from streamdiar.endpoints import socket_file
+from streamdiar.events import AlarmRaised
 from streamdiar.service.commands import CommandError
 from streamdiar.service.commands.people import enrol_again
 from streamdiar.service.config import Config, ConfigError
+from streamdiar.service.launching import Launcher
 from streamdiar.service.lineup import Lineup
 from streamdiar.service.live_station import LiveStation
 from streamdiar.service.notify import Notifier
-from streamdiar.service.pool import Pool
+from streamdiar.service.pool import Pool, cannot_start, count_workers
 from streamdiar.service.processes import allow_many_files
 from streamdiar.service.rack import Rack
-from streamdiar.service.remote import DAMAGE_ALARM_SECONDS
 from streamdiar.service.scribe import Scribe
 from streamdiar.service.sockets import Sockets
 from streamdiar.store.database import StoreError
+from streamdiar.store.formats import refuse_newer
 from streamdiar.store.journal import Journal
 from streamdiar.store.lock import FolderLock
 from streamdiar.store.recordings import Recorder
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 _JOINING_SECONDS = 0.7
 _COMMIT_PATIENCE_SECONDS = 0.6  # then the heartbeat goes out with the position before
 _STOPPING_SECONDS = 60.0
+_CROWDED_SHARE = 0.8  # of a core; Python's threads take turns, so that is nearly all they can get
 
 
 class DaemonError(Exception):
@@ -66,20 +68,27 @@ class _Daemon:
         profile = resolve_profile(loaded.profile, loaded.models)
         self._config = loaded.model_copy(update={"profile": profile})
         self._folder = (loaded.state or cleanup.enter_context(temporary_state())).absolute()
+        refuse_newer(self._folder)
+        self._launcher = cleanup.enter_context(
+            closing(Launcher(profile, loaded.models, self._folder))
+        )
+        try:
+            self._launcher.fork(count_workers(loaded))
+        except OSError as error:
+            raise DaemonError(cannot_start(error)) from None
         lock = cleanup.enter_context(FolderLock(self._folder))
         self._journal = cleanup.enter_context(closing(Journal(self._folder, loaded.journal)))
         self._sockets = Sockets(loaded.events, loaded.control, loaded.security)
         cleanup.callback(self._sockets.close)
         self._joined = time.monotonic() + _JOINING_SECONDS
         lock.announce(_absolute(self._sockets.control_endpoint))
-        self._journals_set_aside, self._journal_damaged = 0, -inf
-        self._journal_trouble: str | None = None
         self._commits = 0
+        self._spent = time.monotonic(), time.process_time()
         self._chores: list[asyncio.Task[None]] = []
 
     async def run(self) -> bool:
         config, cleanup = self._config, self._cleanup
-        pool = Pool(config.profile, config.models, self._folder)
+        pool = Pool(self._launcher)
         recorder = cleanup.enter_context(closing(Recorder(self._folder, config.recording)))
         scribe = Scribe(self._journal, self._sockets.publish)
         self._rack = Rack(config, self._folder, not config.state, scribe, pool, recorder)
@@ -132,6 +141,7 @@ class _Daemon:
         rack.started.set()
         await lineup.finished.wait()
         self._notifier.stopping()
+        await rack.scribe.settled.wait()
         return not any(stream.error for stream in lineup.streams.values())
 
     def _catch_signals(self) -> None:
@@ -180,7 +190,9 @@ class _Daemon:
     async def _publish(self) -> None:
         await asyncio.sleep(self._joined - time.monotonic())
         self._check_storage()
-        await self._rack.scribe.run(self._check_storage)
+        scribe = self._rack.scribe
+        scribe.on_commit, scribe.follow = self._check_storage, self._follow_alarm
+        await scribe.run()
 
     async def _tick(self) -> None:
         """Once a second: watch the workers and the load, store the positions, and say so."""
@@ -196,7 +208,10 @@ class _Daemon:
     async def _beat(self, now: float) -> None:
         rack, lineup = self._rack, self._lineup
         streams = [stream for stream in lineup.streams.values() if not stream.ended]
+        (then, before), spent = self._spent, time.process_time()
+        self._spent = now, spent
         for stream in streams:
+            stream.feed.crowded = spent - before > _CROWDED_SHARE * (now - then)
             stream.observe(now)
         if not lineup.stopping and any(s.overload.raised and s.engine.running for s in streams):
             rack.files_may_play.clear()
@@ -212,20 +227,15 @@ class _Daemon:
             self._notifier.beat(lineup.status())
 
     def _check_storage(self) -> None:
-        journal, now = self._journal, time.monotonic()
-        if len(journal.set_aside) > self._journals_set_aside:
-            self._journals_set_aside, self._journal_damaged = len(journal.set_aside), now
-            for stream in self._lineup.streams.values():
-                stream.journal_lost = True
-        if journal.trouble and not self._journal_trouble:
-            log.error("events go out without being stored: %s", journal.trouble)
-        elif self._journal_trouble and not journal.trouble:
-            log.info("events are stored again")
-        self._journal_trouble = journal.trouble
-        shared = bool(journal.trouble) or now < self._journal_damaged + DAMAGE_ALARM_SECONDS
+        journal_lost, now = self._rack.storage.check(), time.monotonic()
         for stream in self._lineup.streams.values():
+            stream.journal_lost |= journal_lost
             if not stream.ended:
-                stream.check_storage(now, shared)
+                stream.check_storage(now)
+
+    def _follow_alarm(self, name: str, alarm: AlarmRaised) -> AlarmRaised:
+        stream = self._lineup.streams.get(name)
+        return stream.chronicle.accept(alarm) if stream else alarm
 
     def _stop_feeds(self) -> None:
         feeds = [stream.feed for stream in self._lineup.streams.values()]

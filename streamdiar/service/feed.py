@@ -57,18 +57,29 @@ class Feed:
         self.outage: str | None = None  # why it is down for now
         self.reconnections = 0
         self.steps_at_once = 1  # more cost less CPU, and come later
+        self.crowded = False  # the process is too busy to read its sources at once
         self._name = name or spec.stem
         self._speed = speed
         self._past = last_utc, anchors
         self._tap = tap
         self._notify: Callable[[], None] = lambda: None
         self._opened: Source | None = None
-        self._was_live = False
+        self._was_live = self._abandoning = False
         self._splicer: Splicer | None = None
         self._splicing = threading.Lock()
         self._timer: threading.Timer | None = None
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @property
+    def unread_seconds(self) -> float:
+        """Of audio that is due, and waits in the network."""
+        return self._splicer.behind if self._splicer else 0.0
+
+    def shed(self, keep_seconds: float) -> None:
+        """Give up all but the newest audio. What waits in the network goes with its connection."""
+        self.ring.shed(round(keep_seconds * SAMPLE_RATE))
+        self._abandoning = self.unread_seconds > keep_seconds
 
     def open_if_quick(self) -> None:
         """Open a local file now. Others may keep us waiting, so their own threads open them."""
@@ -101,8 +112,11 @@ class Feed:
             pause = _FIRST_RETRY_SECONDS
             while self.error is None and not self._stopped.is_set():
                 began = time.monotonic()
-                if (cause := self._connect()) is None:
+                if (cause := self._connect()) is None or self._stopped.is_set():
                     break
+                if not cause:
+                    self._splice(Splicer.abandon)
+                    continue
                 if self.outage is None and time.monotonic() - began > _SOUND_CONNECTION_SECONDS:
                     pause = _FIRST_RETRY_SECONDS
                 self._lose(cause)
@@ -114,12 +128,14 @@ class Feed:
             self._notify()
 
     def _connect(self) -> str | None:
-        """Read the source to its end. Returns why it must be opened again, if it must."""
+        """Read the source to its end. Returns why it must be opened again, if it must.
+
+        That is empty if we hung up ourselves.
+        """
         try:
             with closing(self._opened or open_source(self.spec)) as source:
                 if source.live:
-                    self._follow(source)
-                    return f"{self.spec.label}: the stream has ended; check its sender"
+                    return self._follow(source)
                 if self._was_live:
                     return f"{self.spec.label}: now gives a recording; check its sender"
                 self._play(source)
@@ -140,25 +156,23 @@ class Feed:
         return None
 
     def _lose(self, cause: str) -> None:
-        if self._stopped.is_set():
-            return
         self._splice(Splicer.disconnect)
         if cause != self.outage:
             log.warning("%s: %s (trying again until it is back)", self._name, cause)
         self.outage = cause
 
-    def _follow(self, source: Source) -> None:
-        self._was_live = True
+    def _follow(self, source: Source) -> str:
+        self._was_live, self._abandoning = True, False
         splicer = self._live_splicer()
         splicer.connect(segmented=source.segmented)
         rest_at = 0
         for block in source.blocks():
-            if self._stopped.is_set():
-                return
+            if self._stopped.is_set() or self._abandoning:
+                return ""
             with self._splicing:
                 now = Instant.now()
                 ahead = splicer.due(len(block)) - now.steady > _WAKE_EARLY_SECONDS / 2
-                self._deliver(splicer.hear(block, now))
+                self._deliver(splicer.hear(block, now, crowded=self.crowded))
                 self._watch_deadline()
                 stride = self.steps_at_once * STEP_SAMPLES
                 wake = splicer.due(stride) - _WAKE_EARLY_SECONDS
@@ -166,6 +180,7 @@ class Feed:
             if splicer.position >= rest_at and not ahead and wake > now.steady:
                 rest_at = splicer.position + stride
                 time.sleep(max(0.0, wake - time.monotonic()))
+        return f"{self.spec.label}: the stream has ended; check its sender"
 
     def _live_splicer(self) -> Splicer:
         if self._splicer is None:

@@ -156,6 +156,7 @@ class Lineup:
         except BindError:
             del taken_up["security"]
             needs_restart.append("security")
+        old_share = rack.config.stream_settings().repeat_memory_mb
         rack.config = rack.config.model_copy(update=taken_up)
         rack.scribe.journal.retention, rack.recorder.settings = loaded.journal, loaded.recording
 
@@ -168,6 +169,12 @@ class Lineup:
             rack.scribe.published.pop(name, None)
         for name, stream in self.streams.items():
             stream.settings = wanted[name]
+        settings = rack.config.stream_settings()
+        if settings.repeat_memory_mb != old_share:
+            if settings.horizon_shortfall:
+                log.warning("%s", settings.horizon_shortfall)
+            for stream in self.streams.values():  # one by one, so that audio goes on in between
+                await stream.engine.limit_history(settings.repeat_memory_mb)
         self.start(await self.open({name: wanted[name] for name in added + restarted}))
         await asyncio.to_thread(prune_unused, rack.folder, wanted)
         return {

@@ -17,6 +17,7 @@ from streamdiar.service.lineup import Lineup
 from streamdiar.service.pool import EngineLost
 from streamdiar.service.remote import RemoteEngine
 from streamdiar.service.station import Station, entry_at_rest
+from streamdiar.store.database import StoreError
 from streamdiar.store.journal import Correction
 
 Result = TypeVar("Result")
@@ -73,7 +74,7 @@ class LiveStation(Station):
 
         self._on_loop(hold())
         try:
-            if trouble := self._rack.scribe.journal.trouble:
+            if trouble := self._rack.scribe.trouble:
                 raise CommandError(trouble)
             yield
         finally:
@@ -90,6 +91,9 @@ class LiveStation(Station):
             return self._on_loop(self._lineup.reload())
         except ConfigError as error:
             raise CommandError(f"the old configuration stays: {error}") from None
+
+    def note_damage(self, error: StoreError) -> None:
+        self._rack.storage.note_damage(error)
 
     def voiceprint(self, stream: str, speaker: str) -> Voiceprint | None:
         answer: Voiceprint | None = self._ask(Ask(stream, "voiceprint", [speaker]))

@@ -5,18 +5,17 @@ import logging
 import math
 import os
 import socket
-import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from streamdiar.service import channel, processes
 from streamdiar.service.config import Config
 from streamdiar.service.jobs import Crash, Discard, Greet, Job
+from streamdiar.service.launching import Launcher, Parent
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,9 @@ class _Call:
 class Worker:
     """A process that runs jobs in the order that they were given."""
 
-    def __init__(self, isolated: bool, died: Callable[["Worker"], None]) -> None:
+    def __init__(
+        self, connection: socket.socket, isolated: bool, died: Callable[["Worker"], None]
+    ) -> None:
         self.isolated = isolated
         self.streams: dict[str, Callable[[], None]] = {}  # each is called if the process dies
         self.alive = True
@@ -61,9 +62,8 @@ class Worker:
         self._sendable = asyncio.Event()
         self._waited = 0  # checks since the last answer
         self.pid: int | None = None
-        self.launcher: subprocess.Popen[bytes] | None = None  # until the worker gives its own id
-        ours, self.far_end = socket.socketpair()
-        self._task = asyncio.create_task(self._converse(ours))
+        self.parent: Parent | None = None  # until the worker gives its own id
+        self._task = asyncio.create_task(self._converse(connection))
 
     def call(
         self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None
@@ -95,9 +95,9 @@ class Worker:
         self._task.cancel()
         if self.pid:
             return processes.end(self.pid)
-        if self.launcher:
-            self.launcher.kill()
-            return self.launcher.wait()
+        if self.parent:
+            self.parent.kill()
+            return self.parent.wait()
         return None
 
     async def _converse(self, connection: socket.socket) -> None:
@@ -146,14 +146,14 @@ class Worker:
 class Pool:
     """Starts workers as streams need them, and ends those that have none left."""
 
-    def __init__(self, profile: str, models: Path | None, state: Path) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         self.size = 1
         self.giving_way = False  # new workers get a lower priority than the daemon
         self.workers: list[Worker] = []
         self.restarts = 0
         self.problem: str | None = None  # why the newest worker cannot work
-        self._arguments = [profile, str(models or ""), str(state)]
-        self._unlaunched: list[Worker] = []
+        self._launcher = launcher
+        self._unlaunched: list[tuple[Worker, socket.socket]] = []
 
     def join(self, stream: str, wake: Callable[[], None], isolated: bool) -> Worker:
         """A place for a stream. `isolated` keeps one that kills workers away from the others."""
@@ -184,50 +184,52 @@ class Pool:
     def _add_worker(self, isolated: bool) -> Worker:
         def greeted(greeting: tuple[int, str | None]) -> None:
             worker.pid, self.problem = greeting
-            if worker.launcher and worker.launcher.pid != worker.pid:
-                worker.launcher.wait()  # it has forked its workers, and ended
+            if worker.parent and worker.parent.pid != worker.pid:
+                worker.parent.wait()  # it has forked its workers, and ended
             if self.giving_way:
                 processes.give_way(worker.pid)
             if self.problem and self.restarts:
                 log.error("%s", self.problem)
 
-        try:
-            worker = Worker(isolated, self._replace)
-        except OSError as error:
-            self.problem = f"no worker can be started: {error.strerror}; raise the limit"
-            raise EngineLost(self.problem, blamed=False, fatal=False) from None
+        if self._launcher.waiting:
+            connection, parent = self._launcher.waiting.pop()
+            worker = Worker(connection, isolated, self._replace)
+            worker.parent = parent
+        else:
+            try:
+                connection, far_end = socket.socketpair()
+            except OSError as error:
+                self.problem = cannot_start(error)
+                raise EngineLost(self.problem, blamed=False, fatal=False) from None
+            worker = Worker(connection, isolated, self._replace)
+            self._unlaunched.append((worker, far_end))
+            asyncio.get_running_loop().call_soon(self._launch)
         worker.send(Greet(), greeted)
         self.workers.append(worker)
-        self._unlaunched.append(worker)
-        asyncio.get_running_loop().call_soon(self._launch)
         return worker
 
     def _launch(self) -> None:
-        """The workers that one turn of the loop asked for start as one process, and then fork."""
+        """The workers that one turn of the loop asked for start together."""
         count = len(self._unlaunched) if processes.adopt_orphans() else 1
         litter, self._unlaunched = self._unlaunched[:count], self._unlaunched[count:]
         if not litter:
             return
-        descriptors = [worker.far_end.fileno() for worker in litter]
-        command = [sys.executable, "-P", "-m", "streamdiar.service.worker", *self._arguments]
         try:
-            launcher = subprocess.Popen(
-                [*command, *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                process_group=0,  # out of reach of the terminal's Ctrl-C
-            )
+            parent = self._launcher.spawn([far_end for _, far_end in litter])
         except OSError as error:
-            launcher = None
-            self.problem = f"no worker can be started: {error.strerror}; raise the limit"
+            parent, self.problem = None, cannot_start(error)
             log.error("%s", self.problem)
-        for worker in litter:
-            worker.launcher = launcher
-            worker.far_end.close()
+        for worker, far_end in litter:
+            worker.parent = parent
+            far_end.close()
 
     def _replace(self, worker: Worker) -> None:
         self.workers.remove(worker)
         self.restarts += 1
+
+
+def cannot_start(error: OSError) -> str:
+    return f"no worker can be started: {error.strerror}; raise the limit"
 
 
 def count_workers(config: Config) -> int:

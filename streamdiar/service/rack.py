@@ -8,6 +8,7 @@ from pathlib import Path
 from streamdiar.service.config import Config
 from streamdiar.service.pool import Pool
 from streamdiar.service.scribe import Scribe
+from streamdiar.service.storage import StorageWatch
 from streamdiar.store.engines import Part
 from streamdiar.store.recordings import Recorder
 
@@ -29,6 +30,7 @@ class Rack:
     turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
     def __post_init__(self) -> None:
+        self.storage = StorageWatch(self.scribe)
         # A save is in memory on its way to the disk, so few are under way at once.
         histories = _HISTORY_MB_AT_ONCE // self.config.stream_settings().repeat_memory_mb
         self.writers: dict[Part, asyncio.Semaphore] = {

@@ -8,22 +8,22 @@ from contextlib import suppress
 from math import inf
 from typing import TypeVar
 
+from streamdiar.engine import LimitHistory
 from streamdiar.service.chronicle import Chronicle
 from streamdiar.service.engines import set_aside
 from streamdiar.service.faults import Faults
-from streamdiar.service.jobs import Ask, Job, Outcome, Resume
+from streamdiar.service.jobs import Apply, Ask, Job, Outcome, Resume
 from streamdiar.service.past import since_saves
 from streamdiar.service.pool import EngineLost, Worker
 from streamdiar.service.rack import Rack
 from streamdiar.service.saving import Schedule
+from streamdiar.service.storage import DAMAGE_ALARM_SECONDS
 from streamdiar.store.database import StoreError
 from streamdiar.store.engines import PARTS, Header, Part, SavedPart
 
 log = logging.getLogger(__name__)
 
 Reply = TypeVar("Reply")
-
-DAMAGE_ALARM_SECONDS = 60.0  # the fault is mended at once, but somebody has to see the alarm
 
 
 class RemoteEngine:
@@ -41,7 +41,6 @@ class RemoteEngine:
         self.speakers = 0
         self.cpu_seconds = 0.0
         self._rack, self._chronicle, self._wake, self._anchors = rack, chronicle, wake, anchors
-        self._settings = rack.config.stream_settings()
         self._loss: EngineLost | None = None
         self._files = {part: SavedPart(rack.folder, self.name, part) for part in PARTS}
         self._schedules = {part: Schedule(part) for part in PARTS}
@@ -64,7 +63,14 @@ class RemoteEngine:
         async with rack.turns[self.name]:
             since = await asyncio.to_thread(since_saves, rack, self.name)
             self.running = True
-            await self.work(Resume(self.name, self._settings, position, since, rack.edition))
+            settings = rack.config.stream_settings()
+            await self.work(Resume(self.name, settings, position, since, rack.edition))
+
+    async def limit_history(self, megabytes: float) -> None:
+        """An engine that starts later takes its share from the configuration."""
+        if self.running:
+            with suppress(EngineLost):
+                await self.work(Apply(self.name, LimitHistory(megabytes)))
 
     def release(self) -> None:
         if self.worker:
@@ -107,8 +113,8 @@ class RemoteEngine:
         """A save is written only after the events that came before it, so it is never ahead."""
         schedule, scribe = self._schedules[part], self._rack.scribe
         async with self.saving[part], self._rack.writers[part]:
-            if scribe.journal.trouble:
-                raise StoreError(scribe.journal.trouble)
+            if scribe.trouble:
+                raise StoreError(scribe.trouble)
             schedule.changed = False
             headers: list[Header] = []
             data: bytes = await self.call(
@@ -119,8 +125,8 @@ class RemoteEngine:
             scribe.add(self._chronicle.entry())
             await scribe.flush()
             try:
-                if scribe.journal.trouble:
-                    raise StoreError(scribe.journal.trouble)
+                if scribe.trouble:
+                    raise StoreError(scribe.trouble)
                 await asyncio.to_thread(self._files[part].write, headers[0], data)
             except StoreError as error:
                 if part not in self._unsaved:

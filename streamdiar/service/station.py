@@ -61,6 +61,9 @@ class Station(ABC):
     @abstractmethod
     def reload(self) -> dict[str, Any]: ...
 
+    def note_damage(self, error: StoreError) -> None:  # noqa: B027 (only a daemon has alarms)
+        """A command has met a damaged file."""
+
     def voiceprint(self, stream: str, speaker: str) -> "Voiceprint | None":
         from streamdiar.engine import SavedSpeakers
 

@@ -67,7 +67,8 @@ class Stream:
 
     @property
     def lag(self) -> float:
-        return (self.feed.ring.held + _audio_samples(self._taken)) / SAMPLE_RATE
+        held = self.feed.ring.held + _audio_samples(self._taken)
+        return held / SAMPLE_RATE + self.feed.unread_seconds
 
     @property
     def error(self) -> str | None:
@@ -104,7 +105,7 @@ class Stream:
         if self.feed.live and not self._stopping:
             self.overload.observe(self.chronicle.at, self.lag, self.feed.ring.dropped)
             if self.overload.must_drop:
-                self.feed.ring.shed(round(overload.KEPT_SECONDS * SAMPLE_RATE))
+                self.feed.shed(overload.KEPT_SECONDS)
             if alarm := self.chronicle.alarm("overload", self.overload.raised):
                 state = "falls behind" if self.overload.raised else "keeps up again"
                 log.warning("%s: analysis %s", self.name, state)
@@ -112,8 +113,9 @@ class Stream:
         self.engine.save_if_due(now)
         self._rack.scribe.add(self.chronicle.entry())
 
-    def check_storage(self, now: float, shared_trouble: bool) -> None:
-        if shared_trouble or self.engine.in_trouble or self._rack.recorder.trouble(self.name):
+    def check_storage(self, now: float) -> None:
+        rack = self._rack
+        if rack.storage.in_trouble or self.engine.in_trouble or rack.recorder.trouble(self.name):
             self._storage_failed = now
         self._alarm("storage", now < self._storage_failed + _STORAGE_CALM_SECONDS)
 
@@ -238,7 +240,7 @@ class Stream:
         scribe = self._rack.scribe
         scribe.add(self.chronicle.entry())
         await scribe.flush()
-        await scribe.flush()  # a commit that fails is followed by its alarm
+        await scribe.flush()  # a save that failed is followed by its alarm
         self.ended = True
         scribe.beat(self.name, 0.0)
 

@@ -4,6 +4,7 @@
 
 Each descriptor is a socket to the daemon, and gets a worker. They are forked once the models are
 loaded, which saves time and memory. A worker is sent lists of jobs, and answers each job in turn.
+The first ones are forked from the daemon instead, which has already imported what they need.
 """
 
 import gc
@@ -21,7 +22,12 @@ from streamdiar.service import channel
 from streamdiar.service.processes import die_with_parent
 
 
-def main(profile: str, models: str, state: str, *descriptors: str) -> None:
+def main(arguments: list[str]) -> None:
+    with suppress(EOFError, UnpicklingError, ConnectionError):
+        _serve(*arguments)
+
+
+def _serve(profile: str, models: str, state: str, *descriptors: str) -> None:
     # The daemon needs its workers to close the open turns, whoever else is told to stop.
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
@@ -64,5 +70,4 @@ def _fork_for_each(descriptors: list[int]) -> int:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, UnpicklingError, ConnectionError):
-        main(*sys.argv[1:])
+    main(sys.argv[1:])

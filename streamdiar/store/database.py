@@ -21,6 +21,9 @@ class DamagedFile(StoreError):
 class NewerFormat(StoreError):
     """A later release wrote the file."""
 
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path}: was written by a newer streamdiar; upgrade to read it")
+
 
 def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
     """A connection for writing, to a file that only its owner can read."""
@@ -83,7 +86,7 @@ def reading(
 def _version(database: sqlite3.Connection, path: Path, schema: Sequence[str]) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > len(schema):
-        raise NewerFormat(f"{path}: was written by a newer streamdiar; upgrade to read it")
+        raise NewerFormat(path)
     return version
 
 

@@ -12,16 +12,17 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
-from streamdiar.store.database import StoreError
+from streamdiar.store.database import NewerFormat, StoreError
 
 Part = Literal["speakers", "history"]
 PARTS: tuple[Part, ...] = ("speakers", "history")
 
 FOLDER = "engines"
-FORMAT = 1
+FORMAT = 1  # rises with the engine's own format too
 UNUSED_BYTES_KEPT = 2 << 30
+_MOST_HEADER_BYTES = 1 << 20
 _LEAST_FILE_BYTES = 1 << 20  # counted for each file, so that their number is bounded too
 
 
@@ -41,12 +42,12 @@ class SavedPart:
 
     def header(self) -> Header | None:
         with self._explained(), suppress(FileNotFoundError), self.path.open("rb") as file:
-            return self._parse(file.readline())
+            return _read_header(file, self.path)
         return None
 
     def read(self) -> bytes | None:
         with self._explained(), suppress(FileNotFoundError), self.path.open("rb") as file:
-            self._parse(file.readline())
+            _read_header(file, self.path)
             return file.read()
         return None
 
@@ -79,15 +80,6 @@ class SavedPart:
             for copy in self.path.parent.glob(f"{self.path.name}.*"):
                 copy.unlink()
 
-    def _parse(self, line: bytes) -> Header:
-        checksum, _, text = line.removesuffix(b"\n").partition(b" ")
-        if not text or checksum != b"%08x" % zlib.crc32(text):
-            raise StoreError(f"{self.path}: is damaged")
-        fields = json.loads(text)
-        if fields["format"] != FORMAT:
-            raise StoreError(f"{self.path}: was written by a newer streamdiar")
-        return Header(fields["at"], [tuple(pair) for pair in fields["anchors"]])
-
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
@@ -98,6 +90,27 @@ class SavedPart:
             raise StoreError(
                 f"{self.path}: {error.strerror}; check its owner and the free space"
             ) from None
+
+
+def _read_header(file: BinaryIO, path: Path) -> Header:
+    checksum, _, text = file.readline(_MOST_HEADER_BYTES).removesuffix(b"\n").partition(b" ")
+    if not text or checksum != b"%08x" % zlib.crc32(text):
+        raise StoreError(f"{path}: is damaged")
+    fields = json.loads(text)
+    if fields["format"] > FORMAT:
+        raise NewerFormat(path)
+    return Header(fields["at"], [tuple(pair) for pair in fields["anchors"]])
+
+
+def refuse_newer(state: Path) -> None:
+    for path in (path for part in PARTS for path in state.glob(f"{FOLDER}/*.{part}")):
+        try:
+            with path.open("rb") as file:
+                _read_header(file, path)
+        except NewerFormat:
+            raise
+        except OSError:
+            continue  # its stream sets it aside
 
 
 def prune_unused(state: Path, streams: Collection[str], kept: int = UNUSED_BYTES_KEPT) -> None:

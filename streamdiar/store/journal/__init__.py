@@ -1,5 +1,6 @@
 """Every event in order, and the view that they add up to. docs/state.md describes both."""
 
+from streamdiar.store.journal.backlog import Backlog
 from streamdiar.store.journal.reader import Reader, read_journal
 from streamdiar.store.journal.records import (
     Correction,
@@ -13,6 +14,7 @@ from streamdiar.store.journal.retention import Retention
 from streamdiar.store.journal.writer import Journal
 
 __all__ = [
+    "Backlog",
     "Correction",
     "Cursor",
     "Entry",

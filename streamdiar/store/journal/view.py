@@ -1,13 +1,14 @@
 """Applying entries to the journal's tables, inside the writer's transaction."""
 
 import sqlite3
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import msgpack
 
 from streamdiar import events
+from streamdiar.store.journal.backlog import Numbered
 from streamdiar.store.journal.reader import Reader
-from streamdiar.store.journal.records import Cursor, Entry
+from streamdiar.store.journal.records import Entry
 from streamdiar.store.journal.schema import FOREVER_MS, IS_LONG, Track, milliseconds
 
 _DRIFT_SECONDS = 0.25  # an origin that has moved further is noted anew
@@ -16,15 +17,6 @@ _RELABEL_HOURS = f"""UPDATE hours INDEXED BY speakers_hours
     WHERE track = {Track.TURN} AND label IN (SELECT id FROM speakers WHERE current = ?2)"""
 _END_ALARM = f"""DELETE FROM spans INDEXED BY long_spans WHERE stream = ? AND label = ?
     AND track = {Track.ALARM} AND until_ms = {FOREVER_MS} AND {IS_LONG}"""
-
-
-@dataclass(frozen=True)
-class Numbered:
-    """An entry whose events have their numbers. With no cursor, only the view takes them."""
-
-    entry: Entry
-    cursor: Cursor | None
-    noted_utc: float
 
 
 class ViewWriter:
@@ -68,6 +60,17 @@ class ViewWriter:
                 ),
             )
 
+    def withdraw(self, numbered: Numbered) -> None:
+        """Remove what storing it again under other numbers would double."""
+        stream = numbered.entry.stream
+        for event in numbered.entry.events:
+            place = (stream, event.run, event.seq)
+            self._execute("DELETE FROM events WHERE (stream, run, seq) = (?, ?, ?)", place)
+            self._execute("DELETE FROM spans WHERE id = ?", (_name_by_number(event),))
+        if numbered.entry.correction:
+            when = (stream, numbered.noted_utc)
+            self._execute("DELETE FROM corrections WHERE (stream, utc) = (?, ?)", when)
+
     def begin_run(self, stream: str, run: str, at: float) -> None:
         """End what is open at `at`: the events that really ended it may be among the lost."""
         self._execute("UPDATE streams SET run = ?, seq = 0 WHERE stream = ?", (run, stream))
@@ -92,7 +95,7 @@ class ViewWriter:
         return entry.origin_utc + event.start if event.start_utc is None else event.start_utc
 
     def _place(self, event: events.TimedEvent, start_utc: float) -> None:
-        name = getattr(event, "id", None) or f"{event.run}-{event.seq}"
+        name = getattr(event, "id", None) or _name_by_number(event)
         seconds = None if event.end is None else event.end - event.start
         extras: tuple[float | None, ...] = (None, None, None)
         match event:
@@ -151,3 +154,7 @@ class ViewWriter:
         )
         self._execute(_RELABEL_HOURS, (current, event.speaker))
         self._execute("UPDATE speakers SET current = ? WHERE current = ?", (current, event.speaker))
+
+
+def _name_by_number(event: events.Event) -> str:
+    return f"{event.run}-{event.seq}"

@@ -5,13 +5,12 @@ import secrets
 import sqlite3
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from streamdiar.events import Content, Event, Repeat, SpeakerIdentified, SpeakerMerged, TurnEvent
+from streamdiar.events import Event, Repeat, SpeakerIdentified, SpeakerMerged
 from streamdiar.store.database import (
     DamagedFile,
     NewerFormat,
@@ -20,16 +19,16 @@ from streamdiar.store.database import (
     explained,
     transaction,
 )
+from streamdiar.store.journal.backlog import Backlog, Group, events_of, weigh
 from streamdiar.store.journal.reader import Reader, read_journal
 from streamdiar.store.journal.records import Cursor, Entry, Resumption
 from streamdiar.store.journal.retention import Pruner, Retention
 from streamdiar.store.journal.schema import FILE_NAME, SCHEMA
 from streamdiar.store.journal.seal import Seal
-from streamdiar.store.journal.view import Numbered, ViewWriter
+from streamdiar.store.journal.view import ViewWriter
 
 log = logging.getLogger(__name__)
 
-BACKLOG_EVENTS = 100_000
 _CATCH_UP_EVENTS = 1000  # of the backlog in one commit, which the live feed has to wait for
 _BUSY_SECONDS = 0.25
 _PRAGMAS = (
@@ -41,8 +40,6 @@ _PRAGMAS = (
     "cache_size = -16000",
 )
 
-Group = list[Numbered]
-
 
 class Journal:
     """Hold the folder's lock first. Only a newer format raises: other failures set `trouble`."""
@@ -51,14 +48,14 @@ class Journal:
         self.retention = retention or Retention()
         self.trouble: str | None = None
         self.set_aside: list[Path] = []
+        self.progress = 0  # grows as it works, which tells a long commit from a disk that hangs
         self._state, self._path = state, state / FILE_NAME
         self._mutex = threading.Lock()
         self._seal = Seal(state)
         self._database: sqlite3.Connection | None = None
         self._pruner: Pruner | None = None
-        self._cursors: dict[str, Cursor] = {}
-        self._backlog: deque[Group] = deque()
-        self._backlog_events = 0
+        self._backlog = Backlog()
+        self._newest: Group = []
         self._runs_stored = False  # the file names the runs that are in use
         self._lost = False  # the file that held those runs has been set aside
         self._failing = self._configured = False
@@ -67,7 +64,7 @@ class Journal:
                 streams = reader.streams()
                 if streams and self._seal.vouches_for(reader.last_number()):
                     self._runs_stored = True
-                    self._cursors = {name: Cursor(s.run, s.seq) for name, s in streams.items()}
+                    self._backlog.cursors = {n: Cursor(s.run, s.seq) for n, s in streams.items()}
                 elif streams:
                     log.warning("%s: may lack published events, so new runs begin", self._path)
         except NewerFormat:
@@ -77,37 +74,49 @@ class Journal:
         self.append([])
 
     def cursor(self, stream: str) -> Cursor:
-        """That of the last event that `append` returned."""
-        return self._cursors.get(stream) or self._cursors.setdefault(
-            stream, Cursor(secrets.token_hex(8), 0)
-        )
+        """That of the last event that was numbered."""
+        return self._backlog.cursor(stream)
 
     def append(self, entries: Sequence[Entry]) -> list[Event]:
         """Number the events and store them in one commit. Publish what this returns."""
         with self._mutex:
-            if self._lost:
+            backlog = self._backlog
+            if not self._submit(entries) and self._runs_cannot_go_on():
+                backlog.take_back()
                 self._begin_new_runs()
-            group = self._submit(entries)
-            if self._backlog and self._runs_cannot_go_on():
-                self._backlog.pop()
-                self._begin_new_runs()
-                group = self._submit(entries)
-            self._cursors.update({each.entry.stream: each.cursor for each in group if each.cursor})
-            numbered = [event for each in group for event in each.entry.events]
-            if not self._backlog:
-                self.trouble = None
-                return numbered
-            if self._backlog_events:
+                self._submit(entries)
+            if not backlog.groups:
+                return events_of(self._newest, stored=True)
+            if backlog.weight:
                 self._seal.break_()
-            # Progress alone is not worth keeping: the next entry says more.
-            group[:] = [each for each in group if _weight(each)]
-            if not group:
-                self._backlog.pop()
-            return [replace(event, stored=False) for event in numbered]
+            return backlog.release()
+
+    def try_append(self, entries: Sequence[Entry]) -> list[Event] | None:
+        """Like `append`, but events that cannot be stored now are not taken, and get no numbers."""
+        with self._mutex:
+            if self._submit(entries):
+                return events_of(self._newest, stored=True)
+            self._backlog.take_back()
+            self._newest = []
+            return None
+
+    def adopt(self, published: Backlog, *, in_place_of_newest: bool) -> None:
+        """Go on with the runs that were published while the disk hung. `append` stores them."""
+        with self._mutex:
+            if self._lost or published.lossy:
+                self._begin_new_runs()
+            if in_place_of_newest:
+                self._backlog.add([replace(each, withdrawn=True) for each in self._newest])
+            for group in published.groups:
+                self._backlog.add(group)
+            self._backlog.cursors |= published.cursors
+            self.trouble = self.trouble or f"{self._path}: is catching up, after its disk hung"
+            self._newest = []
 
     def resume(self, stream: str, since: float = 0.0) -> Resumption | None:
         """None if the stream is new, or cannot be read. `since` is its saved engine's position."""
         with self._mutex:
+            self.progress += 1
             try:
                 with read_journal(self._state, at_rest=self._database is None) as reader:
                     stored = reader.resumption(stream, since)
@@ -116,9 +125,9 @@ class Journal:
                 return None
             waiting = [
                 event
-                for group in self._backlog
+                for group in self._backlog.groups
                 for each in group
-                if each.entry.stream == stream
+                if each.entry.stream == stream and not each.withdrawn
                 for event in each.entry.events
                 if isinstance(event, SpeakerMerged | SpeakerIdentified | Repeat)
             ]
@@ -139,30 +148,20 @@ class Journal:
 
     def close(self) -> None:
         with self._mutex:
-            while self._backlog and not self._lost and self._commit(_CATCH_UP_EVENTS):
+            while self._backlog.groups and not self._lost and self._commit(_CATCH_UP_EVENTS):
                 pass
             self._disconnect()
             self._seal.close()
 
-    def _submit(self, entries: Sequence[Entry]) -> Group:
-        """Put a numbered group behind the backlog, and store as much as is due."""
-        now = time.time()
-        cursors: dict[str, Cursor] = {}
-        group: Group = []
-        for entry in entries:
-            run, seq = cursors.get(entry.stream) or self.cursor(entry.stream)
-            events = [
-                replace(event, stream=entry.stream, run=run, seq=number)
-                for number, event in enumerate(entry.events, seq + 1)
-            ]
-            cursors[entry.stream] = Cursor(run, seq + len(events))
-            group.append(Numbered(replace(entry, events=events), cursors[entry.stream], now))
-        self._backlog.append(group)
-        self._backlog_events += (weight := sum(map(_weight, group)))
+    def _submit(self, entries: Sequence[Entry]) -> bool:
+        """Put a numbered group behind the backlog, and store what is due. True if that is all."""
+        if self._lost:
+            self._begin_new_runs()
+        self._newest = self._backlog.number(entries)
         # While the disk fails, try it with as little as possible.
-        if (not self._failing or self._commit(0)) and self._backlog:
-            self._commit(weight + _CATCH_UP_EVENTS)
-        return group
+        if (not self._failing or self._commit(0)) and self._backlog.groups:
+            self._commit(weigh(self._newest) + _CATCH_UP_EVENTS)
+        return not self._backlog.groups
 
     def _commit(self, most_events: int) -> bool:
         """Store whole groups from the head of the backlog, at least one."""
@@ -173,10 +172,11 @@ class Journal:
                 if not self._runs_stored:
                     for stream, standing in Reader(database).streams().items():
                         view.begin_run(stream, self.cursor(stream).run, standing.at)
-                for group in self._backlog:
+                for group in self._backlog.groups:
                     for numbered in group:
-                        view.store(numbered)
-                        weight += _weight(numbered)
+                        (view.withdraw if numbered.withdrawn else view.store)(numbered)
+                        self.progress += 1
+                    weight += weigh(group)
                     groups += 1
                     if weight > most_events:
                         break
@@ -184,29 +184,20 @@ class Journal:
             self._note(error)
             return False
         self._runs_stored, self._failing = True, False
-        self._backlog_events -= weight
-        for _ in range(groups):
-            self._backlog.popleft()
-        if not self._backlog:
+        self._backlog.remove_oldest(groups)
+        if not self._backlog.groups:
             self._seal.set(view.last_number)
+            self.trouble = None
         return True
 
     def _runs_cannot_go_on(self) -> bool:
-        if self._lost or self._backlog_events > BACKLOG_EVENTS:
+        if self._lost or self._backlog.is_full:
             return True
         # If the next start cannot be warned, unstored events must not use up its numbers.
-        return self._runs_stored and self._backlog_events > 0 and not self._seal.break_()
+        return self._runs_stored and self._backlog.weight > 0 and not self._seal.break_()
 
     def _begin_new_runs(self) -> None:
-        """Give up the backlog, but for the rare events whose loss would falsify later reports."""
-        kept: deque[Group] = deque(maxlen=BACKLOG_EVENTS // 10)
-        for each in (each for group in self._backlog for each in group):
-            rare = [e for e in each.entry.events if not isinstance(e, TurnEvent | Content | Repeat)]
-            if rare or each.entry.correction:
-                kept.append([Numbered(replace(each.entry, events=rare), None, each.noted_utc)])
-        self._backlog = deque(kept)
-        self._backlog_events = sum(_weight(each) for [each] in kept)
-        self._cursors = {}
+        self._backlog.begin_new_runs()
         self._runs_stored = self._lost = False
 
     @contextmanager
@@ -250,7 +241,3 @@ class Journal:
         if self._database is not None:
             self._database.close()
         self._database = self._pruner = None
-
-
-def _weight(numbered: Numbered) -> int:
-    return len(numbered.entry.events) + (numbered.entry.correction is not None)
