@@ -93,7 +93,8 @@ def multiply(state: Path) -> int:
     with closing(sqlite3.connect(path)) as database:
         database.executescript(
             """PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -64000;
-            CREATE TEMP TABLE day AS SELECT * FROM spans WHERE "end" NOT NULL;
+            DELETE FROM spans WHERE "end" IS NULL;
+            CREATE TEMP TABLE day AS SELECT * FROM spans;
             CREATE TEMP TABLE voices AS SELECT * FROM speakers"""
         )
         for number, (stream, day) in enumerate(copies):

@@ -115,6 +115,21 @@ def test_one_persons_turns_are_cut_to_the_period_and_come_with_the_cursor(state)
     assert [line.split()[7] for line in rttm] == ["ada", "bo", "x", "ada", "y", "x"]
 
 
+def test_one_voice_counts_once_where_its_turns_overlap(tmp_path):
+    def totals():
+        return figures(reported("--state", tmp_path), "person", "seconds", "turns")
+
+    spoken = turn("t1", "a", 0, 10), turn("t2", "b", 8, 20), turn("t3", "c", 12, 13)
+    write(tmp_path, entry(*spoken, named("a", "ada")), people=PEOPLE)
+    assert totals() == [(None, 13, 2), ("ada", 10, 1)]
+    write(tmp_path, entry(merged("c", "b", 20)))
+    assert totals() == [(None, 12, 1), ("ada", 10, 1)]
+    write(tmp_path, entry(named("b", "ada", 20)))
+    assert totals() == [("ada", 20, 2)]
+    rttm = run("--state", tmp_path, "--format", "rttm").stdout.splitlines()
+    assert [line.split()[3:5] for line in rttm] == [["0.000", "10.000"], ["10.000", "10.000"]]
+
+
 def test_content_airings_repeats_and_outages(state):
     news = "--state", state, "--stream", "news", "--detailed"
     shares = figures(reported("content", *news), "kind", "seconds", "share")
@@ -249,7 +264,7 @@ STEPS = st.tuples(
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(STEPS, min_size=10, max_size=40), MOMENTS, st.integers(1, 6 * HOUR))
 def test_totals_agree_with_details_and_with_the_events(steps, start, length):
-    now, end = 5 * HOUR + 1, start + length
+    now, end = 7 * HOUR + 1, start + length
     speakers, held, person, happened = [f"s{n}" for n in range(8)], {}, {}, []
     for action, first, second, begins, lasts in steps:
         id, speaker = f"t{first}", speakers[second % len(speakers)]
@@ -267,11 +282,16 @@ def test_totals_agree_with_details_and_with_the_events(steps, start, length):
             speakers.remove(speaker)
             for each in held.values():
                 each[0] = into if each[0] == speaker else each[0]
+    counted, heard_until = [], {}
+    for _, (speaker, begins, ends) in sorted(held.items(), key=lambda each: (each[1][1], each[0])):
+        voice = person.get(speaker) or speaker
+        counted.append((speaker, max(begins, heard_until.get(voice, 0)), ends))
+        heard_until[voice] = max(ends, heard_until.get(voice, 0))
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), entry(*happened, at=now), people=PEOPLE)
         for by, only in (("speaker", []), ("person", []), ("person", ["ada"])):
             expected = Counter()
-            for speaker, begins, ends in held.values():
+            for speaker, begins, ends in counted:
                 key = speaker if by == "speaker" else person.get(speaker)
                 ms = round(1000 * (min(ends, end) - max(begins, start)))
                 if ms > 0 and (not only or key in only):

@@ -40,6 +40,16 @@ def _is_summed(row: str) -> str:
 _ITS_HOUR = f"""(stream, track, hour, label)
     = (old.stream, old.track, old.from_ms / {HOUR_MS}, old.label)"""
 
+
+def _note_overlaps(table: str, condition: str) -> str:
+    later = "(new.from_ms, new.id) > (from_ms, id)"
+    return f"""INSERT INTO overlaps SELECT stream, max(from_ms, new.from_ms),
+        iif({later}, new.id, id), iif({later}, id, new.id),
+        min(until_ms, new.until_ms), label, new.label
+        FROM {table} WHERE stream = new.stream AND track = {Track.TURN} AND id != new.id
+        AND from_ms < new.until_ms AND until_ms > new.from_ms AND {condition}"""
+
+
 SCHEMA = (
     # `body` is the map as it was published, in msgpack.
     """CREATE TABLE events (
@@ -99,4 +109,18 @@ SCHEMA = (
     )""",
     "CREATE TABLE horizon (kept_since_ms INTEGER NOT NULL)",
     "INSERT INTO horizon VALUES (0)",
+    # Each time that two turns share. A merge or a name may show that both are one voice.
+    """CREATE TABLE overlaps (
+        stream TEXT, from_ms INTEGER, later TEXT, earlier TEXT, until_ms INTEGER NOT NULL,
+        one_label TEXT NOT NULL, other_label TEXT NOT NULL,
+        PRIMARY KEY (stream, from_ms, later, earlier)
+    ) WITHOUT ROWID""",
+    f"""CREATE TRIGGER turn_added AFTER INSERT ON spans WHEN new.track = {Track.TURN} BEGIN
+        {_note_overlaps("spans", f"from_ms >= new.from_ms - {LONG_MS} AND NOT {IS_LONG}")};
+        {_note_overlaps("spans INDEXED BY long_spans", IS_LONG)};
+    END""",
+    f"""CREATE TRIGGER turn_removed AFTER DELETE ON spans WHEN old.track = {Track.TURN} BEGIN
+        DELETE FROM overlaps WHERE stream = old.stream AND old.id IN (later, earlier)
+        AND from_ms >= old.from_ms AND from_ms < old.until_ms;
+    END""",
 )

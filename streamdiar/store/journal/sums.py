@@ -21,6 +21,13 @@ def _one_by_one(table: str, condition: str) -> str:
         FROM {table} WHERE {OF_TRACK} AND {condition} AND from_ms < :last AND {ms} > 0"""
 
 
+def _voice_of(side: str) -> str:
+    """SQL for the person on one side of an overlap, or else the speaker after every merge."""
+    heirs = f"(SELECT person FROM speakers WHERE id = {side}.current)"
+    person = f"CASE WHEN {side}.merged_into IS NULL THEN {side}.person ELSE {heirs} END"
+    return f"coalesce(' ' || {person}, {side}.current, {side}_label)"  # no id has a space
+
+
 _BEFORE_THE_HOURS = f"from_ms >= :first - {LONG_MS} AND from_ms < :first_hour * {HOUR_MS}"
 _AFTER_THE_HOURS = f"from_ms >= :last_hour * {HOUR_MS}"
 # Whole hours come ready summed. Only the period's ends and long spans are taken one by one.
@@ -30,7 +37,18 @@ _PARTS = f"""(
     UNION ALL {_one_by_one("spans", f"{_BEFORE_THE_HOURS} AND NOT {IS_LONG}")}
     UNION ALL {_one_by_one("spans", f"{_AFTER_THE_HOURS} AND NOT {IS_LONG}")}
     UNION ALL {_one_by_one(LONG_SPANS, f"until_ms > :first AND {IS_LONG}")}
+    UNION ALL SELECT {", ".join(f"json_extract(value, '$[{n}]')" for n in range(4))}
+    FROM json_each(:doubled) WHERE :track = {Track.TURN}
 )"""
+# The turns that begin while their voice is already speaking, and until when it is.
+_DOUBLED = f"""SELECT id, covered_ms, ifnull({current_of("label")}, label), {person_of("label")},
+    max(from_ms, :first), min({UNTIL}, :last) FROM (
+        SELECT later, max(until_ms) AS covered_ms FROM overlaps
+        LEFT JOIN speakers AS one ON one.id = one_label
+        LEFT JOIN speakers AS other ON other.id = other_label
+        WHERE overlaps.stream = :stream AND from_ms >= :first - {24 * HOUR_MS} AND from_ms < :last
+        AND until_ms > :first AND {_voice_of("one")} = {_voice_of("other")} GROUP BY later
+    ) CROSS JOIN spans ON id = later"""
 _CHOSEN = "(:only IS NULL OR label IN (SELECT value FROM json_each(:only)))"
 _BUT = "(SELECT value FROM json_each(:but))"
 
@@ -59,12 +77,20 @@ class Sums:
         # The short spans that begin in these hours lie wholly within the period.
         first_hour = -(-from_ms // HOUR_MS)
         last_hour = max(first_hour, (until_ms - LONG_MS) // HOUR_MS)
-        self._period = {
+        self._period: dict[str, object] = {
             "first": from_ms,
             "last": until_ms,
             "first_hour": first_hour,
             "last_hour": last_hour,
         }
+        # One voice counts once. Of each of these turns, only what follows its time here counts.
+        self.covered_until: dict[str, int] = {}
+        doubled = []
+        for id, covered, speaker, person, first, last in self._run(_DOUBLED, **self._period):
+            self.covered_until[id] = covered
+            if first < last:
+                doubled.append([speaker, person, first - min(covered, last), -(covered >= last)])
+        self._period["doubled"] = json.dumps(doubled)
 
     def total(self, track: Track) -> Total:
         query = f"SELECT ifnull(sum(ms), 0), ifnull(sum(count), 0) FROM {_PARTS}"
@@ -72,7 +98,7 @@ class Sums:
 
     def by_person(self) -> dict[str, Total]:
         query = f"""SELECT person, sum(ms), sum(count) FROM {_PARTS} WHERE person NOT NULL
-            GROUP BY person"""
+            GROUP BY person HAVING sum(count)"""
         rows = self._run(query, track=Track.TURN, **self._period)
         return {person: Total(ms, count) for person, ms, count in rows}
 
@@ -86,7 +112,7 @@ class Sums:
         """For each speaker or kind of content, longest first."""
         query = f"""SELECT label, sum(ms), sum(count) FROM {_PARTS}
             WHERE {_CHOSEN} AND (person IS NULL OR person NOT IN {_BUT})
-            GROUP BY label ORDER BY 2 DESC LIMIT :limit"""
+            GROUP BY label HAVING sum(count) ORDER BY 2 DESC LIMIT :limit"""
         rows = self._run(query, track=track, **_choice(only, but_people, limit), **self._period)
         return {label: Total(ms, count) for label, ms, count in rows}
 

@@ -173,7 +173,12 @@ class Airtime:
                 speakers = [each for each, person in people if person and self._headings(person)]
             labels = [id for speaker in speakers for id in self._reader.family(speaker)]
             spans = self._spans.spoken_by(labels, *self._period)
-        return [span for span in spans if span.within(*self._period)]
+        return [span for span in map(self._undoubled, spans) if span.within(*self._period)]
+
+    def _undoubled(self, turn: Span) -> Span:
+        if (covered := self._sums.covered_until.get(turn.id)) is None:
+            return turn
+        return turn._replace(from_ms=covered, start=turn.start + (covered - turn.from_ms) / 1000)
 
     def _outages(self) -> Iterator[tuple[str, Span]]:
         for track, prefix in ((Track.ALARM, ""), (Track.GAP, "gap:")):
