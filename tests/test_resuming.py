@@ -157,6 +157,19 @@ def test_a_clip_registered_after_a_restart_renames_the_airings_from_before_it(co
     assert "soap" not in [each.clip for each in airings(carry_on(engine, corpus))]
 
 
+@pytest.mark.parametrize("again", ["soap", "renamed"])
+def test_a_clip_that_is_replaced_or_removed_and_added_has_each_airing_once(corpus, builtin, again):
+    journal, engine = resumed(corpus, builtin, 70, 70, 70)
+    journal += engine.apply(SetClips([make_clip("soap", "advert", advert(corpus))]))
+    ids = [each.id for each in airings(journal)]
+    journal += engine.apply(SetClips([make_clip("soap", "advert", advert(corpus)[RATE // 2 :])]))
+    journal += engine.apply(SetClips([]))
+    history = SavedHistory.load(engine.save_history())
+    engine = Diarizer.resume(builtin, SETTINGS, history.position, None, history)
+    journal += engine.apply(SetClips([make_clip(again, "advert", advert(corpus))]))
+    assert [(each.id, each.clip) for each in airings(journal)] == [(id, again) for id in ids]
+
+
 def test_sound_that_was_heard_twice_can_be_registered_without_its_audio(corpus, builtin):
     events, saves = first_run(corpus, builtin)
     history = SavedHistory.load(saves[-1][2])

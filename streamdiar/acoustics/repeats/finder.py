@@ -137,8 +137,7 @@ class RepeatFinder:
             self.clips.forget(key)
             self.library.remove(key)
         ended = self._report()
-        for entry in self.ledger.of(key):
-            self.ledger.drop(entry)
+        self.ledger.retire(key)
         return ended
 
     def set_clips(self, clips: Sequence[Clip]) -> list[Airing]:

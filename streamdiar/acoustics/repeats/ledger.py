@@ -56,6 +56,9 @@ class Entry:
     def overlap(self, start: int, end: int) -> int:
         return min(self.end, end) - max(self.start, start)
 
+    def explains(self, start: int, end: int) -> bool:
+        return 2 * self.overlap(start, end) > min(end - start, self.end - self.start)
+
 
 @dataclass(slots=True)
 class Sound:
@@ -73,6 +76,8 @@ class Ledger:
     next_number: int = 1
     announced: dict[int, Airing] = field(default_factory=dict)  # the open ones, as last reported
     waiting: dict[int, bool] = field(default_factory=dict)  # a set: changed, and not yet reported
+    # Airings of removed clips. One that is found again takes its old number, so as to count once.
+    retired: dict[int, Entry] = field(default_factory=dict)
     _by_number: dict[int, Entry] = field(init=False, repr=False)
     _by_clip: dict[str | int, dict[int, Entry]] = field(init=False, repr=False)
 
@@ -95,11 +100,7 @@ class Ledger:
 
     def rivals(self, start: int, end: int) -> list[Entry]:
         """The entries that explain much the same audio as [start, end), most overlap first."""
-        found = [
-            entry
-            for entry in self.within(start, end)
-            if 2 * entry.overlap(start, end) > min(end - start, entry.end - entry.start)
-        ]
+        found = [entry for entry in self.within(start, end) if entry.explains(start, end)]
         return sorted(found, key=lambda entry: -entry.overlap(start, end))
 
     def interrupted(self, start: int, lag: int) -> Entry | None:
@@ -108,7 +109,8 @@ class Ledger:
         return next((e for e in reversed(aired) if abs(e.lag - lag) <= SAME_LAG_WORDS), None)
 
     def add(self, clip: str | int, start: int, end: int, origin: int, lag: int = 0) -> Entry:
-        entry = Entry(self.next_number, clip, start, end, origin, lag)
+        before = (old.number for old in self.retired.values() if old.explains(start, end))
+        entry = Entry(next(before, self.next_number), clip, start, end, origin, lag)
         self.next_number += 1
         insort(self.entries, entry, key=_START)
         self._file(entry)
@@ -141,12 +143,18 @@ class Ledger:
             first = bisect_left(self.entries, entry.start, key=_START)
             del self.entries[self.entries.index(entry, first)]
 
+    def retire(self, key: str) -> None:
+        for entry in self.of(key):
+            self.drop(entry)
+            if not self.get(entry.number):
+                self.retired[entry.number] = entry
+
     def touch(self, entry: Entry) -> None:
         if not entry.sealed:
             self.waiting[entry.number] = True
 
     def numbers(self) -> set[int]:
-        return {*self._by_number, *self.sounds}
+        return {*self._by_number, *self.sounds, *self.retired}
 
     def clip_keys(self) -> set[str]:
         return {clip for clip in self._by_clip if isinstance(clip, str)}
@@ -189,6 +197,7 @@ class Ledger:
 
     def _file(self, entry: Entry) -> None:
         self._by_number[entry.number] = entry
+        self.retired.pop(entry.number, None)
         self._by_clip.setdefault(entry.clip, {})[entry.number] = entry
 
     def _unfile(self, entry: Entry) -> None:
@@ -225,6 +234,7 @@ class Ledger:
             for heir in self.of(oldest.clip)[1:2]:
                 heir.first_start = _first_start(oldest, history)
             self.drop(oldest)
+        self.retired = {number: old for number, old in self.retired.items() if old.end > limit}
 
     def report(self, history: History, going: Collection[int]) -> list[Airing]:
         """The airings that began, changed or ended; `going` numbers those still on air."""
