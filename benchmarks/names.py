@@ -72,7 +72,9 @@ def sample(studio, voice):
 
 
 def enrolled(studio, voices, models):
-    return {v.name: [enrol(sample(studio, set_aside(v)), models).voiceprint] for v in voices}
+    """As `people add` does it: a sample that seems to have no main voice names nobody."""
+    heard = {voice.name: enrol(sample(studio, set_aside(voice)), models) for voice in voices}
+    return {name: [] if each.mixed else [each.voiceprint] for name, each in heard.items()}
 
 
 def programme(studio, people, strangers, case):
@@ -237,7 +239,7 @@ def cost(models, yardstick):
     """Random voiceprints fill the list: only their number matters to the cost."""
     studio = Studio(CORPUS, "cost")
     prints = enrolled(studio, cast(studio)[0], models)
-    like, random = next(iter(prints.values()))[0], np.random.default_rng(0)
+    like, random = max(prints.values(), key=len)[0], np.random.default_rng(0)
     for n, vector in enumerate(random.normal(size=(1000 - PEOPLE, len(like.vector)))):
         unit = (vector / np.linalg.norm(vector)).astype(np.float32)
         prints[f"filler-{n}"] = [Voiceprint(like.model, like.seconds, like.narrow, unit)]

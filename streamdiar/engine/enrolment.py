@@ -18,6 +18,7 @@ from streamdiar.speakers.people import Voiceprint, unlike
 LEAST_SPEECH_SECONDS = 5
 ADVISED_SPEECH_SECONDS = 15
 STRAY_SECONDS = 2
+LEAST_LEAD = 2  # how many times as long the main voice must speak as all the others
 TELEPHONE_HZ = 300, 3400
 
 
@@ -32,6 +33,11 @@ class Sample:
     @property
     def several_voices(self) -> bool:
         return self.other_voices_seconds > STRAY_SECONDS
+
+    @property
+    def mixed(self) -> bool:
+        """No voice leads by enough to be the one meant: an interviewer may well talk most."""
+        return self.speech_seconds < LEAST_LEAD * self.other_voices_seconds
 
 
 def enrol(samples: ArrayLike, models: Models) -> Sample:

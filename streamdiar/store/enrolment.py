@@ -28,7 +28,6 @@ from streamdiar.store.people import (
 )
 
 Outcome = Literal["added", "unchanged", "updated"]
-LEAST_LEAD = 2  # of a sample's main voice over all the others, in seconds of speech
 
 
 class EnrolmentError(ValueError):
@@ -53,21 +52,13 @@ def listen(label: str, source: str, pcm: bytes, models: Models) -> Offered:
     return Offered(label, source, pcm, enrol(from_pcm(pcm), models))
 
 
-def is_mixed(heard: Sample) -> bool:
-    """Whether it is in doubt which voice is meant: an interviewer may well talk most.
-
-    A model can also mistake one voice for several, so such a sample is kept for the next model.
-    """
-    return heard.speech_seconds < LEAST_LEAD * heard.other_voices_seconds
-
-
 def check_samples(samples: Sequence[Offered], seconds_held: float) -> list[str]:
     """The warnings about a person's new samples. Raises EnrolmentError if they will not do."""
     warnings = []
     for each in samples:
         if each.heard.voiceprint is None:
             raise EnrolmentError(f"{each.label}: has too little speech, or none; use another")
-        if is_mixed(each.heard):
+        if each.heard.mixed:
             warnings.append(
                 f"{each.label}: has several voices and no main one, so nobody will be named from "
                 "it; cut out this person's speech, and enrol that with --replace"
@@ -78,7 +69,7 @@ def check_samples(samples: Sequence[Offered], seconds_held: float) -> list[str]:
                 f"was enrolled, and {each.heard.other_voices_seconds:.0f} s were left out. "
                 "If that may be someone else, cut the recording and enrol it with --replace"
             )
-    used = [each for each in samples if not is_mixed(each.heard)]
+    used = [each for each in samples if not each.heard.mixed]
     seconds = seconds_held + sum(each.heard.speech_seconds for each in used)
     if used and seconds < ADVISED_SPEECH_SECONDS:
         labels = ", ".join(each.label for each in used)
@@ -171,6 +162,6 @@ def _heard_again(state: Path, person: str, source: str, models: Models) -> Store
 
 
 def _stored(person: str, source: str, model: str, heard: Sample) -> StoredPrint:
-    if heard.voiceprint is None or is_mixed(heard):
+    if heard.voiceprint is None or heard.mixed:  # another model may yet hear one voice in it
         return StoredPrint(person, source, model, 0, None)
     return StoredPrint(person, source, model, heard.speech_seconds, heard.voiceprint.to_bytes())

@@ -11,7 +11,7 @@ from streamdiar.service.commands.correcting import Plan, Signed, find_speaker, s
 from streamdiar.service.commands.fields import Id, Key, Name, Tag
 from streamdiar.service.commands.people import announce_people, models_of
 from streamdiar.service.station import Station
-from streamdiar.store.enrolment import Offered, check_likeness, is_mixed, listen, store_person
+from streamdiar.store.enrolment import Offered, check_likeness, listen, store_person
 from streamdiar.store.journal import Speaker, read_journal
 from streamdiar.store.pcm import to_pcm
 from streamdiar.store.people import changing_people
@@ -70,7 +70,7 @@ def _sample(station: Station, speaker: Speaker) -> tuple[Offered | None, str | N
     if parts:
         pcm = to_pcm(np.concatenate(parts))
         recorded = listen(speaker.current, speaker.current, pcm, models_of(station))
-        if is_mixed(recorded.heard):
+        if recorded.heard.mixed:
             return None, "seems to be several voices, so none of them was enrolled"
         if recorded.heard.voiceprint and recorded.heard.speech_seconds >= LEAST_SPEECH_SECONDS:
             return recorded, None
