@@ -150,8 +150,8 @@ class People:
         trust = np.sqrt(enrolled / (enrolled + half) * (seconds / (seconds + half)))
         per_narrow = (scale.telephone_shift + 2 * relief) * narrow - relief
         threshold = scale.threshold - relief * narrow + per_narrow * self._narrow[rows]
-        odds: Floats = scale.slope * (vectors @ self._vectors[rows].T - threshold * trust)
-        return odds
+        odds = scale.slope * (vectors @ self._vectors[rows].T - threshold * trust)
+        return np.asarray(odds, np.float32)
 
 
 def unlike(voice: Voiceprint, others: Sequence[Voiceprint]) -> bool:
@@ -160,8 +160,7 @@ def unlike(voice: Voiceprint, others: Sequence[Voiceprint]) -> bool:
 
 
 def _unit(vector: Floats) -> Floats:
-    unit: Floats = vector / np.sqrt(vector @ vector + np.float32(1e-20))
-    return unit
+    return np.asarray(vector / np.sqrt(vector @ vector + np.float32(1e-20)), np.float32)
 
 
 def _by_band(prints: Sequence[Voiceprint]) -> list[Voiceprint]:
