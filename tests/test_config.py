@@ -58,7 +58,7 @@ def test_every_setting_is_described(page):
         ("speed = " + "[" * 100_000, "too deep"),
         ("workers = " + "9" * 100_000, "too long"),
         ('state = "a\\u0000"' + STREAM, "has a NUL"),
-        (STREAM * 2_001, "at most 2000"),
+        (STREAM * 2_001, "over 2000 streams"),
         (STREAM + f'name = "{"n" * 201}"', "at most 200 characters"),
         ("[journal]\nevent_days = true" + STREAM, "should be a valid number"),
         ('[[streams]]\nsorce = "a.wav"', "did you mean source? /"),

@@ -29,7 +29,7 @@ from streamdiar.store.recordings import RecordingSettings
 Profile = Literal["auto", "builtin", "neural"]
 
 _MOST_BYTES = 1 << 20
-_MOST_STREAMS = 2_000
+_MOST_STREAMS = 2_000  # in a file: `diarize` takes any number of recordings
 _MOST_PLACE_CHARACTERS = 8_192
 _MOST_NAME_CHARACTERS = 200  # it goes into the names of files
 _MOST_PROBLEMS_SHOWN = 5
@@ -85,7 +85,7 @@ class Config(_Table):
     journal: Retention = Retention()
     recording: RecordingSettings = RecordingSettings()
     security: Security | None = None
-    streams: list[StreamConfig] = Field([], max_length=_MOST_STREAMS)
+    streams: list[StreamConfig] = []
 
     @model_validator(mode="after")
     def _check_streams(self) -> Self:
@@ -132,9 +132,11 @@ def stream_tables(
 def load_config(path: Path | None, options: Mapping[str, Any]) -> Config:
     """The file's settings, with the command line's `options` over them. None is "not given"."""
     given = {key: value for key, value in options.items() if value is not None}
-    settings = (_anchor_paths(_read_toml(path), path.parent) if path else {}) | given
+    settings = _anchor_paths(_read_toml(path), path.parent) if path else {}
+    if isinstance(streams := settings.get("streams"), list) and len(streams) > _MOST_STREAMS:
+        raise ConfigError(f"{path}: has over {_MOST_STREAMS} streams; divide them among daemons")
     try:
-        return Config.model_validate(settings)
+        return Config.model_validate(settings | given)
     except ValidationError as error:
         problems = error.errors()
         # An unknown key is usually the cause of a missing one.
@@ -197,8 +199,6 @@ def _describe(problem: ErrorDetails, path: Path | None, given: Mapping[str, Any]
     if place[0] in given:
         if place[-1] == "source":
             return "a source is empty or too long; check the command's quotes and variables"
-        if place == ("streams",):
-            return f"there are over {_MOST_STREAMS} sources; divide them among daemons"
         return f"--{place[-1]} {problem['input']} {complaint}"
     key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
     if problem["type"] == "extra_forbidden":
