@@ -42,12 +42,24 @@ def convert(converter, frame):
     return sound(converter, frame)
 Converter.convert = convert
 """
-AFTER_COMMITTING = """
+IN_A_COMMIT = """
+import os, time
+from streamdiar.store.journal.view import ViewWriter
+sound = ViewWriter.store
+def store(view, numbered):
+    if numbered.entry.events:
+        {}
+    return sound(view, numbered)
+ViewWriter.store = store
+"""
+AFTER_A_COMMIT = """
 import os, time
 from streamdiar.store.journal.seal import Seal
-sound = Seal.set
+sound, counts = Seal.set, set()
 def set_(seal, stored):
-    {}
+    if stored not in counts:
+        {}
+    counts.add(stored)
     return sound(seal, stored)
 Seal.set = set_
 """

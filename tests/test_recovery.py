@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from installation import AFTER_COMMITTING, assert_sound, radio, site, talk
+from installation import AFTER_A_COMMIT, IN_A_COMMIT, assert_sound, radio, site, talk
 from processes import DEMO, assert_one_line, streamdiar, talk_seconds, view_of, wait_for
 
 from streamdiar.client import Refused
@@ -203,14 +203,16 @@ def test_damaged_files_raise_the_alarm_and_are_kept_while_the_feed_runs(site):
     assert (site.state / "clips.sqlite3").read_bytes() == b"not a database" * 1000
 
 
-def test_while_the_disk_hangs_events_go_out_in_a_new_run_and_are_stored_later(site, talk):
+@pytest.mark.parametrize("place", [IN_A_COMMIT, AFTER_A_COMMIT], ids=["syncing", "tidying"])
+def test_while_the_disk_hangs_events_go_out_in_a_new_run_and_are_stored_later(site, talk, place):
     hang = site.folder / "hang"
     site.configure("speed = 8", talk=talk)
     sabotage = f"while os.path.exists('{hang}'): time.sleep(0.01)"
-    with site.run(sabotage=sabotage, place=AFTER_COMMITTING) as daemon:
+    with site.run(sabotage=sabotage, place=place) as daemon:
         before = site.hear("turn.started")
         hang.touch()
         first = site.listen_until(lambda event: not event.stored)
+        assert site.journal()["talk"] == numbered(site.heard)[:-1]
         assert (first.type, first.kind, first.seq) == ("alarm.raised", "storage", 1)
         assert site.hear("turn.started", stored=False).run == first.run != before.run
         hang.unlink()

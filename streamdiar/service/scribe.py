@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -105,7 +106,15 @@ class Scribe:
         append = journal.append if failing else journal.try_append
         storing = asyncio.wrap_future(self._thread.submit(append, entries))
         if await self._hangs(storing):
-            await self._bypass(storing, entries, done)
+            stored = None
+            with suppress(TimeoutError):
+                stored = await asyncio.wait_for(
+                    asyncio.to_thread(journal.stored_so_far, entries), 1
+                )
+            if stored:  # a subscriber may have fetched them already, so they keep their numbers
+                self._announce(stored, entries, journal.cursor, done)
+                entries, done = self._take()
+            await self._bypass(storing, entries, done, replacing=not stored)
         elif (events := storing.result()) is None:
             await self._commit(entries, done)  # now under the alarm
         else:
@@ -114,7 +123,7 @@ class Scribe:
     async def _prune(self) -> None:
         pruning = asyncio.wrap_future(self._thread.submit(self.journal.prune))
         if await self._hangs(pruning):
-            await self._bypass(pruning, *self._take(), in_commit=False)
+            await self._bypass(pruning, *self._take(), replacing=False)
         elif not pruning.result():
             self._pruned = time.monotonic()
 
@@ -132,9 +141,13 @@ class Scribe:
         hung: asyncio.Future[Any],
         entries: list[Entry],
         done: asyncio.Future[None],
-        in_commit: bool = True,
+        *,
+        replacing: bool,
     ) -> None:
-        """Publish until the disk answers. The next start cannot be warned, so new runs begin."""
+        """Publish until the disk answers. The next start cannot be warned, so new runs begin.
+
+        `replacing` says that `entries` are those of the commit that hangs.
+        """
         self.settled.clear()
         self._alarms.clear()
         backlog = Backlog()
@@ -150,7 +163,7 @@ class Scribe:
             await self._news.wait()
             entries, done = self._take()
         hung.result()
-        await asyncio.to_thread(self.journal.adopt, backlog, in_place_of_newest=in_commit)
+        await asyncio.to_thread(self.journal.adopt, backlog, in_place_of_newest=replacing)
         self.settled.set()
         self._news.set()
 

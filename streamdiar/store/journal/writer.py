@@ -55,7 +55,8 @@ class Journal:
         self._database: sqlite3.Connection | None = None
         self._pruner: Pruner | None = None
         self._backlog = Backlog()
-        self._newest: Group = []
+        self._submitted: Sequence[Entry] = ()
+        self._newest: Group = []  # the same, numbered
         self._runs_stored = False  # the file names the runs that are in use
         self._lost = False  # the file that held those runs has been set aside
         self._failing = self._configured = False
@@ -99,6 +100,14 @@ class Journal:
             self._backlog.take_back()
             self._newest = []
             return None
+
+    def stored_so_far(self, entries: Sequence[Entry]) -> list[Event]:
+        """While `append` hangs: its events if readers can see them, as when only tidying hangs."""
+        events = events_of(self._newest, stored=True) if entries is self._submitted else []
+        with suppress(StoreError), read_journal(self._state) as reader:
+            if events and reader.replay(events[-1].stream, events[-1].run, events[-1].seq - 1):
+                return events
+        return []
 
     def adopt(self, published: Backlog, *, in_place_of_newest: bool) -> None:
         """Go on with the runs that were published while the disk hung. `append` stores them."""
@@ -157,7 +166,7 @@ class Journal:
         """Put a numbered group behind the backlog, and store what is due. True if that is all."""
         if self._lost:
             self._begin_new_runs()
-        self._newest = self._backlog.number(entries)
+        self._newest, self._submitted = self._backlog.number(entries), entries
         # While the disk fails, try it with as little as possible.
         if (not self._failing or self._commit(0)) and self._backlog.groups:
             self._commit(weigh(self._newest) + _CATCH_UP_EVENTS)
