@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from streamdiar.store.database import StoreError
+from streamdiar.store.database import DamagedFile, StoreError
 
 if TYPE_CHECKING:
     from streamdiar.service.station import Station
@@ -64,4 +64,6 @@ def execute(station: "Station", name: str, arguments: Mapping[str, Any]) -> dict
     try:
         return command.handler(station, request)
     except StoreError as error:
+        if isinstance(error, DamagedFile):
+            station.note_damage(error)
         raise CommandError(str(error)) from None
