@@ -89,6 +89,13 @@ def test_large_saves_keep_to_the_disks_budget(part, size, streams):
     assert written == pytest.approx(3 * DAY * BYTES_A_SECOND, rel=0.25)
 
 
+def test_a_full_history_is_not_saved_again_just_after_a_start():
+    schedule = Schedule("history", size=38_000_000)
+    schedule.note_change(0)
+    assert not schedule.is_due(900, streams=12)
+    assert schedule.is_due(3600, streams=12)
+
+
 def test_closing_ends_what_is_open_under_its_latest_speaker():
     chronicle = Chronicle("air", 9.0, 0.0)
     chronicle.entry(

@@ -43,7 +43,7 @@ class RemoteEngine:
         self._rack, self._chronicle, self._wake, self._anchors = rack, chronicle, wake, anchors
         self._loss: EngineLost | None = None
         self._files = {part: SavedPart(rack.folder, self.name, part) for part in PARTS}
-        self._schedules = {part: Schedule(part) for part in PARTS}
+        self._schedules = {part: Schedule(part, file.size()) for part, file in self._files.items()}
         self.saving = {part: asyncio.Lock() for part in PARTS}
         self._savers: dict[Part, asyncio.Task[None]] = {}
         self._unsaved: dict[Part, StoreError] = {}

@@ -40,6 +40,12 @@ class SavedPart:
         # The digest keeps apart names that are long, or that differ only in case.
         self.path = state / FOLDER / f"{stream[:100]}-{zlib.crc32(stream.encode()):08x}.{part}"
 
+    def size(self) -> int:
+        """0 if it cannot be told."""
+        with suppress(OSError):
+            return self.path.stat().st_size
+        return 0
+
     def header(self) -> Header | None:
         with self._explained(), suppress(FileNotFoundError), self.path.open("rb") as file:
             return _read_header(file, self.path)
