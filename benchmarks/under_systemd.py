@@ -113,7 +113,7 @@ def start(box: Container, verdict: Verdicts) -> None:
     result = box.attempt("streamdiar status", "stranger")
     verdict(result.returncode, f"another user is refused: {result.stdout.strip()}")
     verdict(box.attempt("ls /var/lib/streamdiar", "operator1").returncode, "the state is private")
-    fetch = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:7373/metrics').read())"
+    fetch = "import urllib.request as r; print(r.urlopen('http://127.0.0.1:9370/metrics').read())"
     verdict("streamdiar_lag_seconds{" in box.do(f'python3 -c "{fetch}"'), "metrics are served")
     score = float(re.findall(r": (\d+\.\d) ", box.do("systemd-analyze security streamdiar"))[-1])
     verdict(score <= 2.5, f"systemd-analyze security: {score}")

@@ -15,7 +15,7 @@ Status = Callable[[], Mapping[str, Any]]
 
 # Each is a key in a stream's status.
 _OF_A_STREAM = {
-    "lag": (GaugeMetricFamily, "lag_seconds", "Audio that has come and is not yet analysed."),
+    "lag": (GaugeMetricFamily, "lag_seconds", "Audio that is due and is not yet analysed."),
     "dropped": (CounterMetricFamily, "dropped_seconds", "Audio that came and was not analysed."),
     "at": (CounterMetricFamily, "timeline_seconds", "The position on the stream's timeline."),
     "seq": (CounterMetricFamily, "events", "Events published in this run."),
