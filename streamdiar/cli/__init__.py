@@ -31,6 +31,7 @@ from streamdiar.cli import (
     score,
     status,
 )
+from streamdiar.cli.terminal import FAILURE, say
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -76,4 +77,11 @@ def main() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # our children run this same code
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names need not fit the locale
-    app(prog_name="streamdiar")
+    try:
+        try:
+            app(prog_name="streamdiar")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:  # such as a full disk behind standard output
+        say(error)
+        os._exit(FAILURE)  # Python would try to flush again

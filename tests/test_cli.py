@@ -1,0 +1,22 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from processes import command
+
+
+def test_output_to_a_full_disk_fails_with_one_line(require):
+    require(Path("/dev/full").exists(), "needs /dev/full")
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(
+            command("--version"), stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert "No space left" in line
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, streamdiar.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "scipy", "av", "onnxruntime", "starlette", "nats"} & set(loaded)
