@@ -13,6 +13,7 @@ import msgpack
 import nats
 import numpy as np
 import pytest
+from dashboard_desk import Desk
 from processes import DEMO, PATIENCE_SECONDS, assert_one_line, command, free_port, wait_for
 from publisher import Publisher, by_stream, gather, turn
 
@@ -20,6 +21,7 @@ from streamdiar import read_recording
 from streamdiar.client import EndpointError
 from streamdiar.events import SpeakerIdentified, to_wire
 from streamdiar.fleet import subscribe
+from streamdiar.fleet.layout import stream_statuses
 from streamdiar.store.journal import read_journal
 
 PAGE = Path(__file__).parents[1] / "docs" / "fleet.md"
@@ -229,11 +231,38 @@ def test_a_second_forwarder_of_one_name_is_noticed(fleet, daemon):
 def test_a_reader_passes_over_a_message_that_is_no_event(fleet, daemon, caplog):
     fleet.serve()
     fleet.ask(lambda js: js.add_stream(name="streamdiar-m", subjects=["streamdiar.m.*"]))
-    for body in (b"hello", msgpack.packb(to_wire(daemon.send(1)[0]))):
+    event = to_wire(daemon.send(1)[0])
+    for body in (b"hello", msgpack.packb(event | {"start": "soon"}), msgpack.packb(event)):
         fleet.ask(lambda js, body=body: js.publish("streamdiar.m.a", body))
     with subscribe(fleet.address) as reader:
         assert gather(reader, count=1) == daemon.sent
     assert "streamdiar.m.a: got a message that is not" in caplog.text
+    assert "without a valid start" in caplog.text
+
+
+def test_the_dashboard_learns_which_streams_have_ended_or_were_removed(fleet, daemon):
+    def states():
+        return {s["name"]: s["state"] for s in desk.http.get("/api/streams").json()["streams"]}
+
+    fleet.serve()
+    common = {"live": True, "at": 1.0, "utc": 1.7e9, "source": "private"}
+    listed = {"a": "running", "b": "running", "c": "running"}
+    daemon.status = lambda: {"streams": [common | {"name": n, "state": listed[n]} for n in listed]}
+    for name in listed:
+        daemon.send(1, name)
+    fleet.forward(daemon.events, "m")
+    with Desk(fleet.folder) as desk:
+        desk.start_dashboard("--events", fleet.address)
+        wait_for(lambda: daemon.beat() or states() == {f"m/{name}": "live" for name in listed})
+        listed = {"a": "ended", "b": "running"}
+        wait_for(lambda: states() == {"m/a": "ended", "m/b": "stale"})
+
+
+def test_only_the_listed_fields_of_well_formed_statuses_travel():
+    good = {"name": "a", "state": "ended", "error": None, "live": True, "at": 1, "utc": None}
+    streams = [good | {"source": "private"}, good | {"at": "soon"}, {}, 7]
+    assert stream_statuses({"streams": streams}) == [good]
+    assert stream_statuses({"streams": 7}) == []
 
 
 def test_the_pages_server_takes_the_right_login_and_no_password_is_logged(fleet, daemon):
@@ -275,4 +304,4 @@ def test_a_missing_extra_says_how_to_get_it(name):
     script = "import sys; sys.modules['nats'] = None; from streamdiar.cli import main; main()"
     arguments = [sys.executable, "-c", script, name, "nats://127.0.0.1:1"]
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
-    assert_one_line(result, 1, "pip install 'streamdiar[fleet]'")
+    assert_one_line(result, 1, "pip install '.[fleet]'")

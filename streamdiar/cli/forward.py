@@ -44,8 +44,7 @@ def forward(
     import asyncio
     import signal
 
-    from streamdiar.client import ClientError, EndpointError, Subscriber
-    from streamdiar.client.reader import Cursor
+    from streamdiar.client import ClientError, EndpointError
     from streamdiar.events import ProtocolError
     from streamdiar.fleet import require_extra
 
@@ -61,25 +60,16 @@ def forward(
         from streamdiar.fleet import forwarder
         from streamdiar.fleet.cluster import Cluster
 
-        def open_daemon(cursors: dict[str, Cursor]) -> Subscriber:
-            return Subscriber(
-                events,
-                control=control,
-                key=key,
-                cursors={events: cursors},
-                view_seconds=forwarder.VIEW_SECONDS,
-                insist=True,
-            )
-
         cluster = Cluster(*addresses)
-        open_daemon({}).close()  # a bad endpoint or key must not wait for NATS
+        daemon = forwarder.Daemon(events, control, key)
+        daemon.follow({}).close()  # a bad endpoint or key must not wait for NATS
         log.info("forwarding %s to %s as %s", events, ", ".join(cluster.servers), machine)
         store = forwarder.Store(machine, keep_days, replicas)
         with until_stopped():
             # asyncio unwinds in good order on SIGINT.
             signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
             signal.signal(signal.SIGINT, signal.default_int_handler)
-            asyncio.run(forwarder.forward(cluster, store, open_daemon))
+            asyncio.run(forwarder.forward(cluster, store, daemon))
     except EndpointError as error:
         fail(error, BAD_USAGE)
     except (ClientError, ProtocolError) as error:

@@ -138,9 +138,17 @@ class Hub:
         was_connected, self.connected = self.connected, all(self._subscriber.connected.values())
         for name, message in batch:
             self._take(self._stream(name), message | {"stream": name})
-        changed = {name for name, _ in batch}
+        # Most messages are heartbeats, and summing a stream up is most of the work.
+        changed = {
+            name
+            for name, message in batch
+            if message["type"] != Heartbeat.type or self.streams[name].summary["state"] != "live"
+        }
         if self.connected != was_connected:
             self._poll_soon.set()
+        statuses = getattr(self._subscriber, "statuses", {})  # from NATS, in place of polling
+        for machine in list(statuses):
+            self._take_status(statuses.pop(machine), f"{machine}/")
         if tick or self.connected != was_connected:
             for name, stream in self.streams.items():
                 if stream.state(self.connected) != stream.summary["state"]:
@@ -177,15 +185,16 @@ class Hub:
         while self.has_journal:
             self._poll_soon.clear()
             with suppress(ClientError):  # the page shows a lost daemon, and each request its error
-                self._take_status((await self._request("status"))["streams"])
+                streams = (await self._request("status"))["streams"]
+                self._take_status([s for s in streams if not self._only or s["name"] in self._only])
                 await self.read_names()
             await asyncio.sleep(0.2)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._poll_soon.wait(), _POLL_SECONDS)
 
-    def _take_status(self, statuses: list[Message]) -> None:
-        running = {s["name"]: s for s in statuses if not self._only or s["name"] in self._only}
-        for name in running | self.streams:
+    def _take_status(self, statuses: list[Message], prefix: str = "") -> None:
+        running = {prefix + status["name"]: status for status in statuses}
+        for name in running | {name: None for name in self.streams if name.startswith(prefix)}:
             stream = self._stream(name)
             stream.take_status(running.get(name, REMOVED))
             stream.summarise(self.connected)

@@ -10,18 +10,19 @@ from streamdiar.view import StreamView
 RECENT_SECONDS = 120.0
 REMOVED: Message = {"live": True}  # the status of a stream that the daemon no longer lists
 _STALE_SECONDS = 3.0  # a daemon sends a heartbeat every second
+_STATUS_STALE_SECONDS = 10.0
 
 
 class Stream:
     def __init__(self, name: str, view_seconds: float) -> None:
         self.name = name
         self.view = StreamView(view_seconds)
-        self.status: Message = {}  # the daemon's word on it, where there is a daemon to ask
+        self.status: Message = {}  # the daemon's word on it
         self.summary: Message = {}  # replaced when it changes, and never altered
         self.origin_utc = time.time()
         self.upsets = 0  # how often what a page holds of it has become unsound
         self._run: str | None = None
-        self._heard = -float("inf")
+        self._heard = self._status_heard = -float("inf")
 
     def apply(self, event: Event) -> None:
         self.view.apply(event)
@@ -35,7 +36,7 @@ class Stream:
             self.origin_utc = time.time() - event.at  # a guess, until either of those comes
 
     def take_status(self, status: Message) -> None:
-        before, self.status = self.origin_utc, status
+        before, self.status, self._status_heard = self.origin_utc, status, time.monotonic()
         # A file has no times of its own: it is where the journal puts it.
         if status.get("utc") and not (status["live"] and self.view.heartbeat):
             self.origin_utc = status["utc"] - status["at"]
@@ -59,7 +60,8 @@ class Stream:
             return str(self.status["state"])
         if connected and time.monotonic() - self._heard < _STALE_SECONDS:
             return "live"
-        return "starting" if connected and self.status.get("state") == "starting" else "stale"
+        told = connected and time.monotonic() - self._status_heard < _STATUS_STALE_SECONDS
+        return "starting" if told and self.status.get("state") == "starting" else "stale"
 
     def summarise(self, connected: bool) -> None:
         view, state = self.view, self.state(connected)

@@ -12,7 +12,7 @@ def is_nats(endpoint: str) -> bool:
 
 def require_extra() -> None:
     if find_spec("nats") is None:
-        raise ClientError("NATS needs the fleet extra; run: pip install 'streamdiar[fleet]'")
+        raise ClientError("NATS needs an extra; in streamdiar's clone, run: pip install '.[fleet]'")
 
 
 def subscribe(*endpoints: str, **options: Any) -> EventReader:

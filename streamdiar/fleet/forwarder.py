@@ -8,8 +8,9 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 import msgpack
@@ -18,24 +19,41 @@ from nats.aio.msg import Msg
 from nats.js.api import Header, StreamConfig, StreamInfo
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
-from streamdiar.client import ClientError, EventReader
+from streamdiar.client import ClientError, Control, EventReader, Subscriber
+from streamdiar.client.link import announced_control
 from streamdiar.client.reader import Cursor, Message
 from streamdiar.events import Heartbeat, Snapshot, to_wire, unpack_event
 from streamdiar.fleet import layout
-from streamdiar.fleet.cluster import REQUEST_SECONDS, Cluster
+from streamdiar.fleet.cluster import REQUEST_SECONDS, Cluster, stop
 
 log = logging.getLogger(__name__)
 
-VIEW_SECONDS = 60.0  # of turns in a checkpoint
 DEFAULT_KEEP_DAYS = 7.0
 
+_VIEW_SECONDS = 60.0  # of turns in a checkpoint
+_STATUS_SECONDS = 2.0
 _CHECKPOINT_SECONDS = 60.0
 _FIRST_CHECKPOINT_SECONDS = 2.0
 _WAIT_SECONDS = 0.2
 _HEADER_BYTES = 1024
 _WRONG_LAST_SEQUENCE = 10071
 
-OpenDaemon = Callable[[dict[str, Cursor]], EventReader]
+
+@dataclass(frozen=True)
+class Daemon:
+    events: str
+    control: str | None
+    key: Path | None
+
+    def follow(self, cursors: dict[str, Cursor]) -> Subscriber:
+        return Subscriber(
+            self.events,
+            control=self.control,
+            key=self.key,
+            cursors={self.events: cursors},
+            view_seconds=_VIEW_SECONDS,
+            insist=True,
+        )
 
 
 @dataclass(frozen=True)
@@ -47,15 +65,17 @@ class Store:
     replicas: int | None = None
 
 
-async def forward(cluster: Cluster, store: Store, open_daemon: OpenDaemon) -> NoReturn:
-    """`open_daemon` gives a subscriber, with views, that goes on from the cursors."""
-
+async def forward(cluster: Cluster, store: Store, daemon: Daemon) -> NoReturn:
     async def work(client: Client) -> None:
-        copier = _Copier(client, store)
+        copier = _Copier(client, store, daemon)
         cursors = await copier.find_place()
         cluster.working()
-        with open_daemon(cursors) as daemon:
-            await copier.copy(daemon)
+        reporting = asyncio.ensure_future(copier.report_status())
+        try:
+            with daemon.follow(cursors) as reader:
+                await copier.copy(reader)
+        finally:
+            await stop(reporting)
 
     await cluster.stay(work)
 
@@ -63,8 +83,9 @@ async def forward(cluster: Cluster, store: Store, open_daemon: OpenDaemon) -> No
 class _Copier:
     """Lasts as long as one connection, and its first failure."""
 
-    def __init__(self, client: Client, store: Store) -> None:
+    def __init__(self, client: Client, store: Store, daemon: Daemon) -> None:
         self._client, self._store, self._machine = client, store, store.machine
+        self._daemon, self._control = daemon, daemon.control
         self._jetstream = client.jetstream(timeout=REQUEST_SECONDS)
         self._has_stored = False
         self._inbox = client.new_inbox()
@@ -84,11 +105,11 @@ class _Copier:
         self._cursors = dict(cursors)
         return cursors
 
-    async def copy(self, daemon: EventReader) -> NoReturn:
+    async def copy(self, reader: EventReader) -> NoReturn:
         await self._client.subscribe(f"{self._inbox}.*", cb=self._receipts.put)
         checkpoint_at = time.monotonic() + _FIRST_CHECKPOINT_SECONDS
         while True:
-            batch = daemon.receive_maps(_WAIT_SECONDS)
+            batch = reader.receive_maps(_WAIT_SECONDS)
             events = [message for message in batch if message["type"] != Heartbeat.type]
             if events and not self._has_stored:
                 # Alone, in case messages of an earlier connection are still on their way.
@@ -96,6 +117,8 @@ class _Copier:
             await self._put(events)
             for beat in batch:
                 if beat["type"] == Heartbeat.type:
+                    if not self._daemon.control:
+                        self._control = announced_control(self._daemon.events, beat)
                     beat.pop("control", None)  # of no use on another machine
                     beat.pop("host", None)
                     subject = f"{layout.HEARTBEATS}.{layout.place(self._machine, beat['stream'])}"
@@ -103,7 +126,18 @@ class _Copier:
             await self._client.flush(int(REQUEST_SECONDS))
             if time.monotonic() > checkpoint_at and self._has_stored:
                 checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
-                await self._write_checkpoints(daemon)
+                await self._write_checkpoints(reader)
+
+    async def report_status(self) -> NoReturn:
+        """No event tells a stream that has ended, or was removed, from one that is cut off."""
+        while True:
+            if self._control:
+                with suppress(ClientError):
+                    control = Control(self._control, _STATUS_SECONDS, key=self._daemon.key)
+                    streams = layout.stream_statuses(await asyncio.to_thread(control.status))
+                    subject = f"{layout.STATUS}.{self._machine}"
+                    await self._client.publish(subject, msgpack.packb({"streams": streams}))
+            await asyncio.sleep(_STATUS_SECONDS)
 
     async def _prepare_store(self) -> StreamInfo:
         name, everything = layout.store_name(self._machine), f"{layout.EVENTS}.{self._machine}.*"
@@ -160,9 +194,9 @@ class _Copier:
                 )
         raise APIError(description=error.get("description"))
 
-    async def _write_checkpoints(self, daemon: EventReader) -> None:
+    async def _write_checkpoints(self, reader: EventReader) -> None:
         """The machine's goes last: a reader may start there, as no stream's is older."""
-        for (_, stream), view in daemon.views.items():
+        for (_, stream), view in reader.views.items():
             if (snapshot := view.snapshot()) != self._checkpointed.get(stream):
                 fitted = self._fitted(to_wire(snapshot))
                 checkpoint = layout.Checkpoint(self._birth, self._position, snapshot=fitted)

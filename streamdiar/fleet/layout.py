@@ -1,6 +1,7 @@
 """What is kept where in NATS. docs/fleet.md describes it for other programs."""
 
 from dataclasses import dataclass, field
+from types import UnionType
 from typing import Any
 
 import msgpack
@@ -11,9 +12,18 @@ from nats.js.errors import NotFoundError
 from streamdiar.client.reader import Cursor, Message, parse_cursors
 from streamdiar.events import unpack
 
-EVENTS, HEARTBEATS = "streamdiar", "streamdiar-live"
+EVENTS, HEARTBEATS, STATUS = "streamdiar", "streamdiar-live", "streamdiar-status"
 BUCKET = "streamdiar-checkpoints"
 STORE_PREFIX = "streamdiar-"
+
+_STATUS_FIELDS: dict[str, type | UnionType] = {
+    "name": str,
+    "state": str,
+    "error": str | None,
+    "live": bool,
+    "at": int | float,
+    "utc": int | float | None,
+}
 
 
 def store_name(machine: str) -> str:
@@ -29,6 +39,17 @@ def place(machine: str, stream: str) -> str:
 def birth(store: StreamInfo) -> str:
     """Tells a store from an earlier one of the same name."""
     return str(store.created)
+
+
+def stream_statuses(status: Message) -> list[Message]:
+    """The part of a daemon's status that travels. What is malformed is left out."""
+    kept, streams = [], status.get("streams")
+    for stream in streams if isinstance(streams, list) else ():
+        if isinstance(stream, dict):
+            fields = {name: stream.get(name) for name in _STATUS_FIELDS}
+            if all(isinstance(fields[name], kind) for name, kind in _STATUS_FIELDS.items()):
+                kept.append(fields)
+    return kept
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from nats.js.errors import APIError, ServiceUnavailableError
 
 from streamdiar.client import EventReader
 from streamdiar.client.reader import Cursor, Message, SavedCursors, log
-from streamdiar.events import Event, ProtocolError, unpack_event
+from streamdiar.events import Event, ProtocolError, Snapshot, from_wire, unpack
 from streamdiar.fleet import layout
 from streamdiar.fleet.cluster import REQUEST_SECONDS, Cluster, in_words, stop
 from streamdiar.fleet.machine import Arrival, Machine
@@ -32,7 +32,10 @@ _DISCOVERY_SECONDS = 1.0
 
 
 class FleetSubscriber(EventReader):
-    """`source` is the machine, and `streams` may hold STREAM, MACHINE/STREAM or MACHINE/."""
+    """`source` is the machine, and `streams` may hold STREAM, MACHINE/STREAM or MACHINE/.
+
+    `statuses` holds each machine's latest word on its streams. A caller may take them out.
+    """
 
     def __init__(
         self,
@@ -48,6 +51,7 @@ class FleetSubscriber(EventReader):
         narrow = all("/" in name for name in self._streams)  # then the rest is never fetched
         self._only = {name.partition("/")[0] for name in self._streams if narrow}
         self._history, self._saved = history, self.cursors
+        self.statuses: dict[str, list[Message]] = {}
         self._machines: dict[str, Machine] = {}
         self._arrivals: queue.SimpleQueue[Arrival | BaseException] = queue.SimpleQueue()
         self._positions: deque[Cursor | None] = deque()  # one for each of `_ready`
@@ -86,9 +90,12 @@ class FleetSubscriber(EventReader):
 
     # The rest runs on the thread.
 
+    def _wants(self, machine: str, stream: str) -> bool:
+        names = {stream, f"{machine}/", f"{machine}/{stream}"}
+        return not self._streams or bool(self._streams & names)
+
     def _arrive(self, arrival: Arrival) -> None:
-        stream, prefix = arrival.message["stream"], f"{arrival.machine}/"
-        if not self._streams or self._streams & {stream, prefix, prefix + stream}:
+        if self._wants(arrival.machine, arrival.message["stream"]):
             self._arrivals.put(arrival)
 
     async def _run(self) -> None:
@@ -111,6 +118,7 @@ class FleetSubscriber(EventReader):
                         heard.add(name)
                         subject = f"{layout.HEARTBEATS}.{name}.*"
                         await client.subscribe(subject, cb=self._take_heartbeat)
+                        await client.subscribe(f"{layout.STATUS}.{name}", cb=self._take_status)
                     readers[name] = asyncio.ensure_future(self._keep_reading(jetstream, name))
                 self._cluster.working()
                 await asyncio.sleep(_DISCOVERY_SECONDS)
@@ -123,7 +131,13 @@ class FleetSubscriber(EventReader):
         machine = self._machines.get(received.subject.split(".")[1])
         if machine and machine.started and self._arrivals.qsize() < _MOST_WAITING:
             with suppress(ProtocolError):
-                machine.take_heartbeat(unpack_event(received.data))
+                machine.take_heartbeat(_whole_event(received))
+
+    async def _take_status(self, received: Msg) -> None:
+        machine = received.subject.split(".")[1]
+        with suppress(ProtocolError):
+            streams = layout.stream_statuses(unpack(received.data))
+            self.statuses[machine] = [s for s in streams if self._wants(machine, s["name"])]
 
     async def _keep_reading(self, jetstream: JetStreamContext, name: str) -> None:
         """Ends at a failure, to be started again: one machine's must not hold up the others."""
@@ -178,7 +192,7 @@ class FleetSubscriber(EventReader):
                         return  # one was lost on the way
                     pending = metadata.num_pending
                     try:
-                        machine.take(metadata.sequence.stream, unpack_event(received.data))
+                        machine.take(metadata.sequence.stream, _whole_event(received))
                     except ProtocolError as error:  # it stays there, so would stop every reader
                         log.warning("%s: %s", received.subject, error)
         finally:
@@ -200,6 +214,13 @@ class FleetSubscriber(EventReader):
         if skipping:
             machine.position = overall.position
         return min(machine.position, overall.position)
+
+
+def _whole_event(received: Msg) -> Message:
+    """Raises ProtocolError now, while the message can still be passed over."""
+    if isinstance(event := from_wire(message := unpack(received.data)), Snapshot):
+        event.parts()
+    return message
 
 
 async def _machine_names(client: Client) -> set[str]:
