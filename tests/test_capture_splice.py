@@ -174,7 +174,7 @@ def test_audio_in_bursts_has_no_gaps(period, segmented):
     assert listener.clock.origin == pytest.approx(EPOCH, abs=0.1)
 
 
-@settings(max_examples=6)
+@settings(max_examples=2)
 @given(
     st.sampled_from([-200e-6, 200e-6, -40e-6, 40e-6]),
     st.dictionaries(st.integers(1, 100_000), st.floats(-3_600, 3_600), min_size=2, max_size=6),

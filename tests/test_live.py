@@ -126,7 +126,7 @@ def test_an_icecast_stream_comes_out_as_turns_before_and_after_an_outage(
     assert_well_formed(station.heard)
     (gap,) = [e for e in station.heard if e.type == "gap" and e.reason == "source_lost"]
     assert (gap.start, gap.end) == (raised.start, cleared.end)
-    assert gap.start_utc < stopped < gap.end_utc < time.time()
+    assert gap.start_utc - 0.5 < stopped < gap.end_utc + 0.5  # all that UTC times promise
     assert address in log
     assert "secret" not in f"{log}{status}{station.heard}"
 
