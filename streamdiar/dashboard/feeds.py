@@ -6,9 +6,9 @@ import json
 import time
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Collection
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from streamdiar.client import ClientError
 from streamdiar.client.reader import Cursor, Message
@@ -18,7 +18,7 @@ from streamdiar.events import Heartbeat, Snapshot, unpack
 _API_PAUSE_SECONDS = 0.2  # each message carries the cursor of every stream, so send few
 _REPLAY_PAGE = 2_000
 _MOST_CURSOR_BYTES = 1 << 20
-_CURSORS = TypeAdapter(dict[str, tuple[str, int]])
+_CURSORS = TypeAdapter(dict[str, tuple[str, Annotated[int, Field(ge=0, lt=2**62)]]])
 
 
 def _json(value: object) -> str:
@@ -82,9 +82,12 @@ async def _replay(hub: Hub, name: str, start: Cursor, end: Cursor) -> AsyncItera
         wanted = [m for m in page if m["run"] != end[0] or m["seq"] <= end[1]]
         if wanted:
             yield wanted
-        if not page or len(wanted) < len(page):
+        if page and len(wanted) == len(page):
+            run, after = page[-1]["run"], page[-1]["seq"]
+        elif run != end[0] and reply["next_run"]:
+            run, after = reply["next_run"], 0
+        else:
             return
-        run, after = page[-1]["run"], page[-1]["seq"]
 
 
 async def api_feed(
@@ -127,7 +130,8 @@ async def api_feed(
                                 yield flush()
                     except ClientError:
                         return
-                    if cursors[name] == (run, seq):
+                    # The end of an earlier run may be lost, so then a snapshot is still due.
+                    if cursor[0] == run and cursors[name] == (run, seq):
                         continue
                 add(message)
             yield flush()
