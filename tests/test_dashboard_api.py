@@ -1,5 +1,6 @@
 """The HTTP API, the logins and the commands, without a browser."""
 
+import json
 import os
 import re
 import socket
@@ -7,6 +8,9 @@ import ssl
 import subprocess
 import sys
 import time
+import zlib
+from base64 import b64encode, urlsafe_b64encode
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -15,11 +19,12 @@ from dashboard_desk import Desk, bulletin, messages
 from hypothesis import given
 from hypothesis import strategies as st
 from processes import assert_one_line, background, command, streamdiar, wait_for
+from publisher import Publisher
 
 from streamdiar.dashboard.feeds import read_cursor, write_cursor
 from streamdiar.dashboard.hub import MOST_QUEUED, Listener
 from streamdiar.dashboard.logins import Logins, is_ours
-from streamdiar.events import unpack
+from streamdiar.events import to_wire, unpack
 
 PAGE = Path(__file__).parents[1] / "docs" / "http-api.md"
 
@@ -75,16 +80,63 @@ def test_events_resume_from_a_cursor_through_restarts_of_both(desk):
     assert rest == [unpack(packed) for packed in stored["events"]][: len(rest)]
 
 
+def test_events_resume_into_a_new_run_and_end_with_a_snapshot(desk):
+    with Publisher(desk.folder) as daemon:
+        daemon.status = lambda: {"streams": []}
+        seen, *missed = daemon.send(3)
+        daemon.fill_disk()
+        daemon.send(1)
+        daemon.stop()
+        missed += daemon.start().send(2)
+        assert missed[-1].run != seen.run
+        desk.start_dashboard()
+        query, got = {"cursor": write_cursor({"a": (seen.run, seen.seq)})}, []
+        with desk.http.stream("GET", "/api/events", params=query) as response:
+            for line in response.iter_lines():
+                daemon.beat()
+                batch = json.loads(line[6:]) if line.startswith("data: ") else []
+                got += [event for event in batch if event["type"] != "heartbeat"]
+                if got and got[-1]["type"] == "snapshot":
+                    break
+    assert got[:-1] == [to_wire(event) for event in missed]
+
+
+def test_the_pages_brief_timeline_says_what_the_apis_does(running):
+    query = {"stream": "news", "start": running.journal()[0]["start_utc"] - 60}
+    full, brief = (
+        running.http.get(f"/{place}/timeline", params=query).json() for place in ("api", "page")
+    )
+    rows = [row for rows in brief["tracks"].values() for row in rows]
+    assert len(rows) == len(full["events"]) > 5
+    for event, (_, label, start, from_ms, until_ms, _) in zip(full["events"], rows, strict=True):
+        assert label in (event.get(field) for field in ("speaker", "kind", "clip", "reason"))
+        assert (start, from_ms / 1000) == (event["start"], event["start_utc"])
+        assert (until_ms and until_ms / 1000) == event["end_utc"]
+
+
 def test_a_cursor_that_the_journal_lacks_gets_a_snapshot(running):
     events, _ = follow(running, write_cursor({"news": ("another-run", 7)}))
     assert events[0]["type"] == "snapshot"
     assert any(event["type"].startswith("turn.") for event in events[0]["events"])
 
 
-@given(st.dictionaries(st.text(), st.tuples(st.text(), st.integers(0, 2**62))))
+@given(st.dictionaries(st.text(), st.tuples(st.text(), st.integers(0, 2**62 - 1))))
 def test_a_cursor_survives_being_a_header(cursors):
     assert re.fullmatch(r"[\w-]+", text := write_cursor(cursors))
     assert read_cursor(text) == cursors
+
+
+@given(st.text() | st.binary().map(lambda junk: urlsafe_b64encode(zlib.compress(junk)).decode()))
+def test_any_other_cursor_is_refused_or_empty(text):
+    with suppress(ValueError):
+        assert read_cursor(text) == {}
+
+
+@given(st.text() | st.binary().map(lambda junk: f"Basic {b64encode(b'wall:' + junk).decode()}"))
+def test_no_made_up_login_passes(tmp_path_factory, header):
+    logins = Logins(tmp_path_factory.getbasetemp() / "logins")
+    logins.add("wall", True)
+    assert logins.viewer(header) is None
 
 
 def test_the_cursor_of_200_streams_fits_a_proxys_header():
@@ -125,6 +177,7 @@ def test_every_address_in_the_manual_answers(running):
         ("/api/talk-time?start=1&end=2&format=xls", 400, "json or csv"),
         ("/api/audio?stream=news&start=1&end=9999", 400, "600 s"),
         ("/api/events?cursor=nonsense", 400, "cursor is damaged"),
+        (f"/api/events?cursor={write_cursor({'news': ('r', -1)})}", 400, "cursor is damaged"),
         ("/static/%2e%2e/app.py", 404, "Not Found"),
     ],
 )

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,7 @@ async def people(request: Request) -> Response:
     return _json({"people": _hub(request).people})
 
 
-async def timeline(request: Request) -> Response:
+async def timeline(request: Request, brief: bool = False) -> Response:
     hub, name, start = _hub(request), _text(request, "stream"), _seconds(request, "start")
     stream = hub.streams.get(name)
     if "end" in request.query_params:
@@ -102,7 +103,7 @@ async def timeline(request: Request) -> Response:
     else:  # the stream's own present, as a file may run ahead of the clock; and some to spare
         end = max(start, stream.pulse()["utc"] if stream else time.time()) + 3600
     if hub.has_journal:
-        reply = await hub.ask("timeline", stream=name, start_utc=start, end_utc=end)
+        reply = await hub.ask("timeline", stream=name, start_utc=start, end_utc=end, brief=brief)
     elif stream and (reply := stream.snapshot() or {}):
         reply["events"] = [
             event
@@ -111,7 +112,8 @@ async def timeline(request: Request) -> Response:
         ]
     else:
         raise HTTPException(404, f"{name}: no such stream; see api/streams")
-    return _json({field: reply[field] for field in ("stream", "run", "seq", "events")})
+    fields = ("stream", "run", "seq", "events", "tracks", "people")
+    return _json({field: reply[field] for field in fields if field in reply})
 
 
 async def talk_time(request: Request) -> Response:
@@ -210,6 +212,7 @@ def make_app(hub: Hub, logins: Logins | None) -> ASGIApp:
             Route("/api/audio", audio),
             Route("/api/events", events),
             Route("/page/live", live),
+            Route("/page/timeline", partial(timeline, brief=True)),
             Route("/page/{action}", change, methods=["POST"]),
         ],
         exception_handlers={HTTPException: _explain, ClientError: _explain},

@@ -18,7 +18,7 @@ from streamdiar.events import Heartbeat, SpeakerIdentified, from_wire
 from streamdiar.fleet import is_nats, subscribe
 
 MOST_QUEUED = 20_000  # messages, for a listener that does not keep up
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.1  # each batch costs every open overview a frame
 _POLL_SECONDS = 3.0
 _FLEET_VIEW_SECONDS = 600.0
 _REQUESTS_AT_ONCE = 2

@@ -1,6 +1,6 @@
 // Paints a timeline: a lane for each voice, then content, repeats and alarms.
 
-import { clock, day, duration, lookOf, minute, voiceLook, zoneOffset } from "./wording.js";
+import { clock, day, duration, lookOf, minute, zoneOffset } from "./wording.js";
 
 const MOST_VOICES = 8;
 const FEWEST_VOICES = 3; // lanes kept ready, so that the page does not jump as the first ones speak
@@ -18,8 +18,8 @@ function lanesOf(items, view) {
       rest[item.type].push(item);
       continue;
     }
-    const key = item.person ?? item.speaker;
-    if (!voices.has(key)) voices.set(key, { look: voiceLook(item), items: [], seconds: 0 });
+    const key = item.person ?? item.label;
+    if (!voices.has(key)) voices.set(key, { look: lookOf(item), items: [], seconds: 0 });
     const lane = voices.get(key);
     lane.items.push(item);
     lane.seconds += Math.min(item.end ?? view.head, view.end) - Math.max(item.start, view.start);
@@ -158,18 +158,30 @@ export class Chart {
     const { pen } = this;
     const [y, height] = [top + 5, this.row - 9];
     const looks = new Map();
-    const slivers = new Map(); // for each pixel, how much of it is filled by bars too thin to draw
+    const slivers = new Map(); // how much of one pixel each look fills, in bars too thin to draw
+    let pixel;
+    const paintPixel = () => {
+      let [main, most, filled] = [null, 0, 0];
+      for (const [look, width] of slivers) {
+        filled += width;
+        if (width > most) [main, most] = [look, width];
+      }
+      slivers.clear();
+      pen.globalAlpha = Math.min(1, 0.3 + filled);
+      if (main) this.#box(main.colour, pixel, y, Math.max(1, filled), height);
+      pen.globalAlpha = 1;
+    };
     let picked;
     for (const item of lane.items) {
       const left = Math.max(this.gutter, this.x(item.start));
       const width = Math.min(this.width + 4, this.x(item.end ?? this.view.head)) - left;
-      const kind = item.speaker ?? item.clip ?? item.kind ?? item.reason;
-      if (!looks.has(kind)) looks.set(kind, lane.look ?? lookOf(item));
-      const look = looks.get(kind);
+      if (!looks.has(item.label)) looks.set(item.label, lane.look ?? lookOf(item));
+      const look = looks.get(item.label);
       if (item.key === pickedKey) picked = [left - 1, y - 1, Math.max(width, 2) + 1, height + 2, 4];
       if (width < 2 && item.type !== "alarm" && item.type !== "gap") {
-        const pixel = Math.floor(left);
-        slivers.set(pixel, { look, filled: (slivers.get(pixel)?.filled ?? 0) + width });
+        if (pixel !== Math.floor(left)) paintPixel();
+        pixel = Math.floor(left);
+        slivers.set(look, (slivers.get(look) ?? 0) + width);
         continue;
       }
       pen.fillStyle = look.colour;
@@ -182,11 +194,7 @@ export class Chart {
       );
       if (text) this.#write(look.ink ?? INK, text, left + 4, y + height / 2 + 1);
     }
-    for (const [pixel, { look, filled }] of slivers) {
-      pen.globalAlpha = Math.min(1, 0.3 + filled);
-      this.#box(look.colour, pixel, y, Math.max(1, filled), height);
-    }
-    pen.globalAlpha = 1;
+    paintPixel();
     if (picked) {
       Object.assign(pen, { strokeStyle: this.theme("text"), lineWidth: 2 });
       pen.beginPath();

@@ -2,7 +2,7 @@
 
 import { byId, make, setText, syncChildren, tint } from "./dom.js";
 import { change, live, request } from "./server.js";
-import { clock, day, duration, lookOf, percent, voiceLook } from "./wording.js";
+import { clock, day, duration, lookOf, percent } from "./wording.js";
 
 const LONGEST_AUDIO_SECONDS = 600;
 const [naming, correcting, registering] = ["naming", "correcting", "registering"].map(byId);
@@ -46,8 +46,8 @@ async function play(item, stream) {
 function drawChoices(shown) {
   const others = new Map([["", "Someone new"]]);
   for (const item of shown) {
-    if (item.type === "turn" && item.speaker !== picked.speaker && !others.has(item.speaker)) {
-      others.set(item.speaker, voiceLook(item).label);
+    if (item.type === "turn" && item.label !== picked.label && !others.has(item.label)) {
+      others.set(item.label, lookOf(item).label);
     }
   }
   const { to } = correcting.elements;
@@ -98,7 +98,7 @@ export function draw(record, shown, head) {
     : "This is a live view, without a journal.";
   setText(byId("read-only"), live.mayChange ? "" : refusal);
   naming.hidden = correcting.hidden = !live.mayChange || picked.type !== "turn";
-  registering.hidden = !live.mayChange || picked.type !== "airing" || live.clips.has(picked.clip);
+  registering.hidden = !live.mayChange || picked.type !== "airing" || live.clips.has(picked.label);
   if (!correcting.hidden) drawChoices(shown);
 }
 
@@ -139,7 +139,7 @@ onSubmit(naming, async (values) => {
   const key = values.key.trim() || keyFor(name);
   const known = live.people.get(key);
   const reply = await change("name", {
-    speaker: picked.speaker,
+    speaker: picked.label,
     key,
     ...(!known?.name && name !== key && { name }),
   });
@@ -152,11 +152,11 @@ onSubmit(correcting, async ({ to, why }, action) => {
     return "The turn is moved.";
   }
   if (!to) throw new Error("Choose the voice to merge this one into.");
-  await change("merge", { speaker: picked.speaker, into: to, why });
+  await change("merge", { speaker: picked.label, into: to, why });
   return "The voices are merged.";
 });
 
 onSubmit(registering, async ({ key }) => {
-  await change("register", { heard: picked.clip, key: key.trim() });
+  await change("register", { heard: picked.label, key: key.trim() });
   return `Registered. From now on it airs as ${key.trim()}.`;
 });

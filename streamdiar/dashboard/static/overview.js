@@ -60,7 +60,7 @@ function stripImage({ recent, at }) {
     const end = turn.end === null ? "100%" : place(turn.end);
     return `#0000 0 ${place(turn.start)}, ${voiceLook(turn).colour} 0 ${end}, `;
   });
-  return `linear-gradient(90deg, ${bars.join("")}#0000 0 100%)`;
+  return `linear-gradient(90deg in srgb, ${bars.join("")}#0000 0 100%)`;
 }
 
 function fill(tile, stream) {

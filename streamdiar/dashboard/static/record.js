@@ -4,6 +4,11 @@ import { request } from "./server.js";
 
 const TYPES = { turn: "turn", content: "content", repeat: "airing", alarm: "alarm", gap: "gap" };
 
+/** Alarms and gaps have no id in their events. `at` is the start on the stream's timeline. */
+const keyOf = (type, id, label, at) =>
+  type === "alarm" || type === "gap" ? `${type} ${label} ${at}` : id;
+
+/** An item's `label` is its speaker, clip, kind or reason. */
 export class Record {
   items = new Map();
   start = 0;
@@ -31,14 +36,22 @@ export class Record {
     const loading = (this.#loading = new AbortController());
     const query = { stream: this.stream, start, ...(end < Infinity && { end }) };
     try {
-      const reply = await (await request("api/timeline", query, { signal: loading.signal })).json();
+      const reply = await (await request("page/timeline", query, { signal: loading.signal })).json();
       if (loading !== this.#loading) return;
       [this.start, this.end, this.#run, this.#seq] = [start, end, reply.run, reply.seq];
       this.items = new Map();
-      const people = new Map(); // they are listed first
+      // A journal gives rows. Without one there are events, and the identities come first.
+      const people = new Map(Object.entries(reply.people ?? {}));
+      for (const [type, rows] of Object.entries(reply.tracks ?? {})) {
+        for (const [id, label, at, from, until, matched] of rows) {
+          const [start, end] = [from / 1000, until && until / 1000];
+          const key = keyOf(type, id, label, at);
+          this.#put({ key, type, label, start, end, person: people.get(label), matched });
+        }
+      }
       for (const event of reply.events) {
         if (event.type === "speaker.identified") people.set(event.speaker, event.person);
-        else this.#put(event, people.get(event.speaker));
+        else this.#take({ ...event, person: people.get(event.speaker) });
       }
     } catch (error) {
       if (loading === this.#loading) throw error;
@@ -61,23 +74,22 @@ export class Record {
     if (event.type === "turn.retracted") {
       this.items.delete(event.id);
     } else if (event.type.startsWith("speaker.")) {
-      const voice = { speaker: event.into ?? event.speaker, person: event.person };
+      const voice = { label: event.into ?? event.speaker, person: event.person };
       for (const item of this.items.values()) {
-        if (item.speaker === event.speaker) Object.assign(item, voice);
+        if (item.type === "turn" && item.label === event.speaker) Object.assign(item, voice);
       }
     } else {
-      this.#put(event, event.person);
+      const type = TYPES[event.type.split(".")[0]];
+      const label = event.speaker ?? event.clip ?? event.kind ?? event.reason;
+      const { start_utc: start, end_utc: end, person, matched } = event;
+      const key = keyOf(type, event.id, label, event.start);
+      if (type) this.#put({ key, type, label, start, end, person, matched });
     }
   }
 
-  #put(event, person) {
-    const type = TYPES[event.type.split(".")[0]];
-    if (!type) return;
-    const { id, start_utc: start, end_utc: end, speaker, kind, clip, matched, reason } = event;
-    const key = id ?? `${type} ${kind} ${event.start}`;
-    const item = { key, type, start, end, speaker, person, kind, clip, matched, reason };
-    if (this.#holds(item) && end !== start) this.items.set(key, item);
-    else this.items.delete(key);
+  #put(item) {
+    if (this.#holds(item) && item.end !== item.start) this.items.set(item.key, item);
+    else this.items.delete(item.key);
   }
 
   #holds(item) {

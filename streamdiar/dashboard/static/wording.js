@@ -52,13 +52,13 @@ export function clipLook(clip) {
 
 /** For an item of a timeline. `mark` stands in for a label that does not fit; `ink` is for either. */
 export function lookOf(item) {
-  if (item.type === "turn") return voiceLook(item);
-  if (item.type === "airing") return clipLook(item.clip);
-  if (item.type === "content") return contentLook(item.kind);
+  if (item.type === "turn") return voiceLook({ speaker: item.label, person: item.person });
+  if (item.type === "airing") return clipLook(item.label);
+  if (item.type === "content") return contentLook(item.label);
   if (item.type === "alarm") {
-    return { label: alarmLabel(item.kind), mark: "▲", colour: "#c4161c", ink: "#ffffff" };
+    return { label: alarmLabel(item.label), mark: "▲", colour: "#c4161c", ink: "#ffffff" };
   }
-  return { label: `Gap: ${item.reason.replaceAll("_", " ")}`, mark: "Gap", colour: "#ffc452" };
+  return { label: `Gap: ${item.label.replaceAll("_", " ")}`, mark: "Gap", colour: "#ffc452" };
 }
 
 function formatter(options) {

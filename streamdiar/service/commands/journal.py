@@ -8,7 +8,8 @@ from pydantic import Field
 from streamdiar.events import Event, to_wire
 from streamdiar.service.commands import Command, CommandError, Request
 from streamdiar.service.station import Station
-from streamdiar.store.journal import Cursor, Standing, read_journal
+from streamdiar.store.journal import Cursor, Reader, Standing, read_journal
+from streamdiar.store.journal.schema import Track, milliseconds
 
 LONGEST_TIMELINE_DAYS = 8
 
@@ -29,6 +30,7 @@ class Timeline(Request):
     stream: str
     start_utc: float
     end_utc: float
+    brief: bool = False
 
 
 def cursors(station: Station, request: Request) -> dict[str, Any]:
@@ -80,8 +82,26 @@ def timeline(station: Station, request: Timeline) -> dict[str, Any]:
         standing = reader.streams(request.stream).get(request.stream)
         if standing is None:
             raise CommandError(f"{request.stream}: no such stream in the journal; see `status`")
+        if request.brief:
+            return _brief_timeline(reader, standing, request)
         spans = reader.timeline(request.stream, request.start_utc, request.end_utc)
         return _described(standing, reader.with_identities(standing, spans))
+
+
+def _brief_timeline(reader: Reader, standing: Standing, request: Timeline) -> dict[str, Any]:
+    """Rows in place of events, which cost several times as much to make, send and read."""
+    period = milliseconds(request.start_utc), milliseconds(request.end_utc)
+    tracks = {
+        track.name.lower(): [
+            (id, label, start, from_ms, None if end is None else until_ms, score)
+            for from_ms, until_ms, _, id, label, start, end, score, _, _ in spans
+        ]
+        for track in Track
+        for spans in [reader.spans(standing).overlapping(track, *period)]
+    }
+    speakers = {row[1] for row in tracks["turn"]}
+    people = {s: key for s, key in reader.identities(standing.stream).items() if s in speakers}
+    return {**_described(standing, []), "tracks": tracks, "people": people}
 
 
 def _described(standing: Standing, events: Iterable[Event]) -> dict[str, Any]:
