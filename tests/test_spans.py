@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdiar.engine.announcer import Announcer
+from streamdiar.engine.ids import Ids
 from streamdiar.engine.spans import Span, Timeline, joined
 from streamdiar.events import TurnEnded, TurnRevised, TurnStarted
 from streamdiar.turns import TurnView
@@ -18,7 +19,7 @@ def spans(layout):
 
 @given(st.lists(layouts, max_size=6))
 def test_a_subscriber_always_holds_the_latest_labelling(labellings):
-    timeline, announcer, view = Timeline(), Announcer("x"), TurnView()
+    timeline, announcer, view = Timeline(), Announcer("x", Ids("x"), Ids("x")), TurnView()
     for layout in labellings:
         for event in announcer.turns(timeline.update([], spans(layout), 0, 0), 40 * SECOND):
             view.apply(event)
@@ -30,7 +31,7 @@ def test_a_subscriber_always_holds_the_latest_labelling(labellings):
 
 
 def test_a_turn_keeps_its_id_from_start_through_revision_to_end():
-    timeline, announcer = Timeline(), Announcer("x")
+    timeline, announcer = Timeline(), Announcer("x", Ids("x"), Ids("x"))
     states = [
         Span(0, 9, 1, open=True),
         Span(0, 19, 1, open=True),
