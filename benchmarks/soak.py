@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py [--days 7]
 
-A day takes about five minutes. Each hour's figures are added to WORK/soak/hours.csv as they come. A
+A day takes five to fifteen minutes. Each hour's figures are added to WORK/soak/hours.csv as they come. A
 machine's speed drifts, so cost is counted in runs of a fixed workload that is timed in between.
 """
 
@@ -91,7 +91,7 @@ def main() -> None:
     options = parser(__doc__.splitlines()[0])
     options.add_argument("--days", type=float, default=7)
     options.add_argument("--horizon-hours", type=float, default=48)
-    options.add_argument("--speakers", type=int, default=1000)
+    options.add_argument("--speakers", type=int, default=700, help="the material has about 750")
     arguments, verdict, rows = options.parse_args(), Verdicts(), []
     engine = EngineSettings(
         repeat_horizon_hours=arguments.horizon_hours, max_speakers=arguments.speakers

@@ -17,6 +17,7 @@ from streamdiar.service.commands import commands
 from streamdiar.service.config import load_config
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page, language):
@@ -50,17 +51,29 @@ def test_the_configuration_example_loads(tmp_path):
 
 
 def test_the_commands_in_the_docs_parse():
-    scripts = examples("running.md", "sh") + examples("fleet.md", "sh")
-    lines = re.findall(r"(?:^|\| )streamdiar (.*)", "".join(scripts), re.M)
-    assert len(lines) > 5
-    known = typer.main.get_command(app).commands
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", " ")
+    scripts = re.findall(r"```sh\n(.*?)```", text, re.DOTALL) + re.findall(r"^    (.*)", text, re.M)
+    lines = re.findall(r"(?:^|\| )streamdiar ([^|>\n]*)", "\n".join(scripts), re.M)
+    assert len(lines) > 40
     for line in lines:
-        name, *arguments = shlex.split(line, comments=True)
-        known[name].make_context(name, arguments)
+        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(command.name, words)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
 
 
 def test_every_control_command_is_in_the_docs():
-    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    pages = "".join(page.read_text() for page in PAGES)
     assert [name for name in commands() if f"`{name}`" not in pages] == []
 
 
