@@ -30,7 +30,9 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    return sqlite3.connect(path, timeout=busy_seconds, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        path, timeout=busy_seconds, isolation_level=None, check_same_thread=False
+    )
 
 
 @contextmanager
@@ -63,7 +65,9 @@ def reading(
 
         def begin(file: Path, mode: str) -> sqlite3.Connection | None:
             address = f"{file.absolute().as_uri()}?mode={mode}&{options}"
-            database = sqlite3.connect(address, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+            database = sqlite3.connect(
+                address, timeout=BUSY_SECONDS, isolation_level=None, uri=True
+            )
             stack.callback(database.close)
             database.execute("BEGIN")
             return database if _version(database, path, schema) else None
