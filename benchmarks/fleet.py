@@ -38,16 +38,24 @@ CATCH_UP_TARGET, FORWARD_TARGET = 20_000, 5_000
 
 
 def analyse(paths: list[Path]) -> tuple[list, float]:
-    events, seconds = [], 0.0
+    events, seconds, now = [], 0.0, time.time()
     for path in paths:
         diarizer = Diarizer()
-        for samples in read_recording(path):
-            events += diarizer.push(samples)
-        events += diarizer.finish()
+        found = [event for samples in read_recording(path) for event in diarizer.push(samples)]
+        events += [as_live(event, now + seconds) for event in found + diarizer.finish()]
         seconds += diarizer.now
-    # As a live stream's are.
-    utc = {"start_utc": time.time(), "end_utc": time.time()}
-    return [replace(e, **utc) if isinstance(e, TimedEvent) else e for e in events], seconds
+    return events, seconds
+
+
+def as_live(event, origin: float):
+    if not isinstance(event, TimedEvent):
+        return event
+    return replace(event, start_utc=origin + event.start, end_utc=event.end and origin + event.end)
+
+
+def stand_in(folder: Path) -> SimpleNamespace:
+    """As much of a daemon as a forwarder asks for."""
+    return SimpleNamespace(folder=folder, status=lambda: {"streams": []})
 
 
 def serve_journal(folder: Path, events: list, count: int, cleanup: ExitStack) -> list[str]:
@@ -58,7 +66,7 @@ def serve_journal(folder: Path, events: list, count: int, cleanup: ExitStack) ->
             some = list(islice(cycle(events), count // STREAMS))
             journal.append([Entry(f"channel-{number}", some, some[-1].at, time.time())])
     sockets = cleanup.enter_context(closing(Sockets(f"ipc://{folder}/e", f"ipc://{folder}/c")))
-    sockets.serve(SimpleNamespace(folder=folder))
+    sockets.serve(stand_in(folder))
     return ["--events", sockets.events_endpoint, "--control", sockets.control_endpoint]
 
 
@@ -110,7 +118,7 @@ async def watch(addresses: list[str], count: int, processes: list) -> tuple[floa
         while sum(state.messages for state in states) < count:
             await asyncio.sleep(0.05)
             with suppress(nats.errors.Error):
-                stores = await client.jetstream().streams_info()
+                stores = await client.jetstream(timeout=0.2).streams_info()
                 states = [s.state for s in stores if s.config.name.startswith("streamdiar-")]
             if began is None and any(state.messages for state in states):
                 began, first = time.perf_counter(), sum(state.messages for state in states)
@@ -126,7 +134,7 @@ def play_live(folder: Path, events: list, rate: float, addresses: list[str], ser
     with ExitStack() as cleanup:
         journal = cleanup.enter_context(closing(Journal(folder)))
         sockets = cleanup.enter_context(closing(Sockets(f"ipc://{folder}/e", f"ipc://{folder}/c")))
-        sockets.serve(SimpleNamespace(folder=folder))
+        sockets.serve(stand_in(folder))
         forward = ["forward", *addresses, "--machine", "live", "--events", sockets.events_endpoint]
         listen = ["listen", *addresses, "--json", "--stream", "live/"]
         groups = [[start(cleanup, *STREAMDIAR, *forward)], servers]
