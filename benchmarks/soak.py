@@ -2,8 +2,9 @@
 
     python benchmarks/soak.py [--days 7]
 
-A day takes five to fifteen minutes. Each hour's figures are added to WORK/soak/hours.csv as they come. A
-machine's speed drifts, so cost is counted in runs of a fixed workload that is timed in between.
+A day takes five to fifteen minutes. Each hour's figures are added to WORK/soak/hours.csv
+as they come. A machine's speed drifts, so cost is counted in runs of a fixed workload that is
+timed in between.
 """
 
 import csv
