@@ -56,7 +56,7 @@ def serve(server: socket.socket, data: bytes, seconds: float) -> None:
                 listener.sendall(data[start:end])
 
 
-def measure(form: str, streams: int, seconds: float, steps: int) -> tuple[float, int]:
+def measure(form: str, streams: int, seconds: float) -> tuple[float, int]:
     """CPU seconds for each second of each stream, and the number of gaps."""
     length = seconds + 10 * WARM_UP_SECONDS
     with socket.create_server(("127.0.0.1", 0), backlog=streams) as server:
@@ -66,7 +66,7 @@ def measure(form: str, streams: int, seconds: float, steps: int) -> tuple[float,
         spec = SourceSpec(f"http://127.0.0.1:{server.getsockname()[1]}/radio")
     feeds = [Feed(spec, 1, 600) for _ in range(streams)]
     for feed in feeds:
-        feed.steps_at_once = steps
+        feed.one_of_many = True
         feed.start(lambda: None)
         time.sleep(WARM_UP_SECONDS / 2 / streams)
     time.sleep(WARM_UP_SECONDS / 2)
@@ -89,12 +89,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--streams", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--steps", type=int, default=2, help="that a feed reads at once")
     options = parser.parse_args()
     first, *heavier = FORMS
-    cost, gaps = measure(first, options.streams, options.seconds, options.steps)
+    cost, gaps = measure(first, options.streams, options.seconds)
     for form in heavier:
-        gaps += measure(form, max(1, options.streams // 4), options.seconds, options.steps)[1]
+        gaps += measure(form, max(1, options.streams // 4), options.seconds)[1]
     verdict = "pass" if 200 * cost < MOST_OF_A_CORE and not gaps else "FAIL"
     print(f"200 streams of the first take {200 * cost:.2f} of a core: {verdict}")
 

@@ -12,7 +12,6 @@ import os
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing
 from pathlib import Path
 
 from common import Yardstick, parser
@@ -60,7 +59,8 @@ def watch(rack: Rack, subscriber: Subscriber, seconds: float, verdict: Verdicts)
         event = subscriber.receive(1)
         count += event is not None and not isinstance(event, Heartbeat)
         if isinstance(event, Heartbeat):
-            beats[event.stream].append((event.lag, time.monotonic() - event.at))
+            if event.at:  # its station is on air
+                beats[event.stream].append((event.lag, time.monotonic() - event.at))
         elif isinstance(event, Gap | AlarmRaised) and getattr(event, "kind", "") != "dead_air":
             troubles.append(event)
     seconds, status = time.monotonic() - began, rack.status()
@@ -113,14 +113,15 @@ def main() -> None:
         hours = load_config(rack.config, {}).stream_settings().effective_horizon_hours
         print(f"history: {hours:.3g} h a stream, {'full' if arguments.full else 'empty'} at first")
         began = time.monotonic()
-        with rack.running(env=os.environ | notifying):
+        with (
+            Subscriber(rack.events, history=False, view_seconds=None) as events,
+            rack.running(env=os.environ | notifying),
+        ):
             wait_until_ready()
             ready = time.monotonic() - began
             verdict(ready <= (15 if arguments.full else 2), f"ready in {ready:.1f} s")
             if arguments.seconds:
-                time.sleep(STAGGER_SECONDS + 5)
-                with closing(Subscriber(rack.events, history=False, view_seconds=None)) as events:
-                    watch(rack, events, arguments.seconds, verdict)
+                watch(rack, events, STAGGER_SECONDS + arguments.seconds, verdict)
             began = time.monotonic()
         verdict(not rack.daemon.returncode, f"stopped in {time.monotonic() - began:.1f} s")
         log = rack.log.read_text()

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from streamdiar import EngineSettings
 from streamdiar.capture import SourceSpec
 from streamdiar.service.config import Config, ConfigError, StreamConfig, load_config
-from streamdiar.service.pool import count_workers
 
 ROOT = Path(__file__).parents[1]
 STREAM = '\n[[streams]]\nsource = "a.wav"\n'
@@ -151,8 +150,7 @@ def test_any_address_can_be_named_shown_and_split(rest):
 
 
 @given(st.integers(1, 300), st.integers(1, 5_000))
-def test_histories_fit_the_budget_and_their_workers(count, budget):
+def test_histories_fit_the_budget(count, budget):
     config = Config(streams=[StreamConfig(source="a.wav")] * count, repeat_memory_mb=budget)
     each = config.stream_settings().repeat_memory_mb
     assert each * count == pytest.approx(min(budget, 80 * count))
-    assert -(-count // count_workers(config)) * each <= 80 + 1e-9

@@ -15,6 +15,7 @@ from streamdiar.capture.base import UnusableSourceError, cut
 from streamdiar.capture.clock import Instant, UtcClock
 from streamdiar.capture.ring import RingBuffer
 from streamdiar.capture.splice import Splicer
+from streamdiar.service.processes import join_readers
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Feed:
         self.error: str | None = None  # why it has ended for good
         self.outage: str | None = None  # why it is down for now
         self.reconnections = 0
-        self.steps_at_once = 1  # more cost less CPU, and come later
+        self.one_of_many = False  # then it spares the CPU, and its audio comes later
         self.crowded = False  # the process is too busy to read its sources at once
         self._name = name or spec.stem
         self._speed = speed
@@ -163,6 +164,8 @@ class Feed:
 
     def _follow(self, source: Source) -> str:
         self._was_live, self._abandoning = True, False
+        if self.one_of_many and self.spec.kind == "address":
+            join_readers()
         splicer = self._live_splicer()
         splicer.connect(segmented=source.segmented)
         rest_at = 0
@@ -174,7 +177,7 @@ class Feed:
                 ahead = splicer.due(len(block)) - now.steady > _WAKE_EARLY_SECONDS / 2
                 self._deliver(splicer.hear(block, now, crowded=self.crowded))
                 self._watch_deadline()
-                stride = self.steps_at_once * STEP_SAMPLES
+                stride = STEP_SAMPLES * (2 if self.one_of_many else 1)
                 wake = splicer.due(stride) - _WAKE_EARLY_SECONDS
             # Waking for each packet would cost more than decoding it, so let them gather.
             if splicer.position >= rest_at and not ahead and wake > now.steady:

@@ -26,6 +26,7 @@ RELOADABLE = ("streams", "journal", "recording", "security")
 _MANY_STREAMS = 32  # from here on, fewer wake-ups and commits matter more than 300 ms
 _FEW_PAUSE_SECONDS = 0.01
 _MANY_PAUSE_SECONDS = 0.25
+_MANY_GATHERING_SECONDS = 0.1
 
 
 class Lineup:
@@ -68,10 +69,11 @@ class Lineup:
             self._running[stream.name] = self._tasks.create_task(stream.run())
             self._running[stream.name].add_done_callback(lambda _: self._note_end())
         many = len(rack.config.streams) > _MANY_STREAMS
-        rack.pool.size, rack.pool.giving_way = count_workers(rack.config), many
+        rack.pool.size, rack.pool.many_streams = count_workers(rack.config), many
+        rack.gatherer.seconds = _MANY_GATHERING_SECONDS if many else 0
         rack.scribe.pause_seconds = _MANY_PAUSE_SECONDS if many else _FEW_PAUSE_SECONDS
         for stream in self.streams.values():
-            stream.feed.steps_at_once = 2 if many else 1
+            stream.feed.one_of_many = many
             stream.recording = rack.config.records(stream.settings)
         if self.stopping:
             self.stop()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import os
 import socket
 import sys
@@ -10,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from streamdiar.service import channel, processes
 from streamdiar.service.config import Config
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
 
 Reply = TypeVar("Reply")
 
-_HISTORY_MB_PER_WORKER = 80  # with the models and the interpreter, this stays under 200 MB
+_GATHERING_SECONDS = 0.03
 _MOST_ISOLATED = 4
 _SLOW_JOB_FACTOR = 3  # of `stuck_seconds`, for loading models, saving and the like
 _READ_BYTES = 1 << 22
@@ -56,6 +55,7 @@ class Worker:
         self.isolated = isolated
         self.streams: dict[str, Callable[[], None]] = {}  # each is called if the process dies
         self.alive = True
+        self.busy = False  # it has so many streams that its answers are read in batches
         self._died = died
         self._calls: deque[_Call] = deque()
         self._unsent: list[Job[Any]] = []
@@ -106,6 +106,8 @@ class Worker:
         try:
             while True:
                 self._answer(await channel.receive(reader))
+                if self.busy and self._calls:
+                    _let_answers_gather(cast(asyncio.Transport, writer.transport))
         except (EOFError, OSError):
             self._lose(None)
         finally:
@@ -148,7 +150,7 @@ class Pool:
 
     def __init__(self, launcher: Launcher) -> None:
         self.size = 1
-        self.giving_way = False  # new workers get a lower priority than the daemon
+        self.many_streams = False  # then new workers give way to the daemon
         self.workers: list[Worker] = []
         self.restarts = 0
         self.problem: str | None = None  # why the newest worker cannot work
@@ -186,7 +188,8 @@ class Pool:
             worker.pid, self.problem = greeting
             if worker.parent and worker.parent.pid != worker.pid:
                 worker.parent.wait()  # it has forked its workers, and ended
-            if self.giving_way:
+            if self.many_streams:
+                worker.busy = True
                 processes.give_way(worker.pid)
             if self.problem and self.restarts:
                 log.error("%s", self.problem)
@@ -228,13 +231,17 @@ class Pool:
         self.restarts += 1
 
 
+def _let_answers_gather(transport: asyncio.Transport) -> None:
+    if transport.is_reading():
+        transport.pause_reading()
+        asyncio.get_running_loop().call_later(_GATHERING_SECONDS, transport.resume_reading)
+
+
 def cannot_start(error: OSError) -> str:
     return f"no worker can be started: {error.strerror}; raise the limit"
 
 
 def count_workers(config: Config) -> int:
-    """One a core, or more if their streams' histories would make them too large."""
-    streams = len(config.streams)
-    fitting = max(1, int(_HISTORY_MB_PER_WORKER / config.stream_settings().repeat_memory_mb))
+    """One a core. More would only evict each other from its caches."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(streams, config.workers or max(cores, math.ceil(streams / fitting)))
+    return min(len(config.streams), config.workers or cores)

@@ -35,6 +35,20 @@ def give_way(child: int) -> None:
     """Many busy workers would otherwise leave too little for capture and heartbeats."""
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, child, os.getpriority(os.PRIO_PROCESS, 0) + _NICER)
+    _never_interrupt(child)
+
+
+def join_readers() -> None:
+    """Put this thread on one core with the others that call this, none interrupting another.
+
+    They take turns at Python's lock anyway. On several cores they would hand it over at every call
+    into FFmpeg, which for 200 streams is 30,000 context switches a second.
+    """
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        with suppress(OSError):
+            os.sched_setaffinity(0, {cores[os.getpid() % len(cores)]})
+    _never_interrupt(0)
 
 
 def end(child: int) -> int | None:
@@ -48,6 +62,12 @@ def end(child: int) -> int | None:
                 return os.waitstatus_to_exitcode(status)
             time.sleep(0.002)
     return None
+
+
+def _never_interrupt(task: int) -> None:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(task, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _prctl(option: int, value: int) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamdiar.service.config import Config
+from streamdiar.service.gathering import Gatherer
 from streamdiar.service.pool import Pool
 from streamdiar.service.scribe import Scribe
 from streamdiar.service.storage import StorageWatch
@@ -23,6 +24,7 @@ class Rack:
     scribe: Scribe
     pool: Pool
     recorder: Recorder
+    gatherer: Gatherer = field(default_factory=Gatherer)
     edition: int = 0  # of the stored people and clips
     started: asyncio.Event = field(default_factory=asyncio.Event)  # sources may be read
     files_may_play: asyncio.Event = field(default_factory=asyncio.Event)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 from math import inf
 from typing import Any
 
@@ -149,13 +148,12 @@ class Stream:
         if self._feeding:
             return
         await self._rack.started.wait()
-        self._feeding, loop = True, asyncio.get_running_loop()
+        self._feeding = True
 
         def notify() -> None:
             if not self._noticed:
                 self._noticed = True
-                with suppress(RuntimeError):  # the loop has ended
-                    loop.call_soon_threadsafe(self._woken.set)
+                self._rack.gatherer.set(self._woken)
 
         self._place_file()
         self.feed.start(notify)
