@@ -40,13 +40,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo.demo)
-app.command()(run.run)
-app.command()(listen.listen)
-app.command()(diarize.diarize)
-app.command()(devices.devices)
-for module in (status, check, export, report, score, cut, dashboard, forward):
-    app.add_typer(module.app)
+for command in (
+    *(demo.demo, run.run, listen.listen, diarize.diarize, devices.devices),
+    *(status.status, status.reload, check.check, export.export, report.report),
+    *(score.score, cut.cut, dashboard.dashboard, dashboard.login, forward.forward),
+):
+    app.command()(command)
 app.add_typer(people.app, name="people")
 app.add_typer(correct.app, name="correct")
 app.add_typer(keys.app, name="keys")

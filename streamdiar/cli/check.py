@@ -10,10 +10,7 @@ import typer
 from streamdiar.cli import options
 from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, printable
 
-app = typer.Typer()
 
-
-@app.command()
 def check(
     config_file: Annotated[
         Path, typer.Option("--config", metavar="FILE", help="The configuration to try.")

@@ -13,7 +13,6 @@ from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, printable, say
 
 app = typer.Typer(
     no_args_is_help=True,
-    rich_markup_mode=None,
     help="Register adverts, jingles and songs, so that their airings carry your own key.",
 )
 

@@ -12,7 +12,6 @@ from streamdiar.cli.terminal import printable
 
 app = typer.Typer(
     no_args_is_help=True,
-    rich_markup_mode=None,
     help="Overrule the clusterer: reassign turns, merge speakers, undo merges.",
 )
 

@@ -11,12 +11,9 @@ from streamdiar.cli.operating import TimeZone, range_fields
 from streamdiar.cli.station import ask
 from streamdiar.cli.terminal import BAD_USAGE, fail, say
 
-app = typer.Typer()
-
 _FORMATS = {".opus": "opus", ".ogg": "opus", ".wav": "wav"}
 
 
-@app.command()
 def cut(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .opus, .ogg or .wav file.")],
     span: Annotated[

@@ -14,8 +14,6 @@ from streamdiar.endpoints import DEFAULT_EVENTS
 if TYPE_CHECKING:
     from streamdiar.dashboard.server import Site
 
-app = typer.Typer()
-
 
 def require_extra() -> None:
     if not (find_spec("starlette") and find_spec("uvicorn")):
@@ -48,7 +46,6 @@ def serve_page(
         fail(error)
 
 
-@app.command()
 def dashboard(
     port: Annotated[
         int, typer.Option(metavar="N", min=0, max=65_535, help="0 takes any free port.")
@@ -61,10 +58,7 @@ def dashboard(
     ] = DEFAULT_EVENTS,
     control: options.Control = None,
     key: options.Key = None,
-    streams: Annotated[
-        list[str] | None,
-        typer.Option("--stream", metavar="NAME", help="Only this stream. May be repeated."),
-    ] = None,
+    streams: options.Streams = None,
     logins: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Who may use the page. [default: only this user]"),
@@ -85,7 +79,6 @@ def dashboard(
     serve_page(site, events, control, key, streams or ())
 
 
-@app.command()
 def login(
     name: Annotated[str, typer.Argument(help="Corrections are recorded under this name.")],
     logins: Annotated[Path, typer.Option(metavar="FILE", help="The file to add it to.")],

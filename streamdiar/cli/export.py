@@ -6,24 +6,19 @@ from typing import Annotated, Literal
 
 import typer
 
+from streamdiar.cli import options
 from streamdiar.cli.terminal import fail
-
-app = typer.Typer()
 
 # Read at a time, so that a slow pipe never holds a running daemon's log open.
 _PAGE_EVENTS = 20_000
 
 
-@app.command()
 def export(
     state: Annotated[Path, typer.Option(metavar="DIR", help="The state folder.")],
     form: Annotated[
         Literal["jsonl"], typer.Option("--format", help="One JSON object a line.")
     ] = "jsonl",
-    streams: Annotated[
-        list[str] | None,
-        typer.Option("--stream", metavar="NAME", help="Only this stream. Repeat it for several."),
-    ] = None,
+    streams: options.Streams = None,
 ) -> None:
     """Print the journal's events in order. Needs no daemon, and writes nothing to the folder."""
     import msgpack

@@ -12,11 +12,9 @@ from streamdiar.cli.logs import start_logging
 from streamdiar.cli.terminal import BAD_USAGE, fail, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
 
-app = typer.Typer()
 log = logging.getLogger(__name__)
 
 
-@app.command()
 def forward(
     addresses: Annotated[
         list[str],

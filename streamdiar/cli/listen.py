@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamdiar.cli import options
 from streamdiar.cli.logs import start_logging
 from streamdiar.cli.terminal import BAD_USAGE, fail, say, uninterrupted, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
@@ -28,10 +29,7 @@ def listen(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print every event whole, one to a line.")
     ] = False,
-    streams: Annotated[
-        list[str] | None,
-        typer.Option("--stream", metavar="NAME", help="Only this stream. May be repeated."),
-    ] = None,
+    streams: options.Streams = None,
     history: Annotated[
         bool | None,
         typer.Option(

@@ -8,9 +8,7 @@ import typer
 
 from streamdiar.cli.terminal import FAILURE, say
 
-app = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Manage the neural profile's models."
-)
+app = typer.Typer(no_args_is_help=True, help="Manage the neural profile's models.")
 
 
 @app.command()

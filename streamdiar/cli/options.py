@@ -29,6 +29,10 @@ Key = Annotated[
         metavar="FILE", envvar="STREAMDIAR_KEY", help="A key file, for a daemon that needs one."
     ),
 ]
+Streams = Annotated[
+    list[str] | None,
+    typer.Option("--stream", metavar="NAME", help="Only this stream; repeatable."),
+]
 ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="A TOML file. Options here override it."),

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     no_args_is_help=True,
-    rich_markup_mode=None,
     help="Enrol people, so that their turns carry your own key on every stream.",
 )
 
@@ -127,10 +126,7 @@ def list_(
 
 @app.command()
 def unnamed(
-    streams: Annotated[
-        list[str] | None,
-        typer.Option("--stream", metavar="NAME", help="Only this stream; repeatable."),
-    ] = None,
+    streams: options.Streams = None,
     period: Annotated[
         str | None, typer.Option(metavar="WHEN", help="2026-03, 2026-W13, 2026-03-29 or today.")
     ] = None,

@@ -12,8 +12,6 @@ from streamdiar.cli.station import ask
 from streamdiar.cli.tables import print_table
 from streamdiar.cli.terminal import BAD_USAGE, fail, printable, say
 
-app = typer.Typer()
-
 _TITLES = {
     "talk": "Talk time",
     "content": "Content",
@@ -28,7 +26,6 @@ def _text(*names: str, metavar: str, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help)
 
 
-@app.command()
 def report(
     kind: Annotated[
         Literal["talk", "content", "airings", "repeats", "outages"],
@@ -48,9 +45,7 @@ def report(
         str | None, _text("--to", metavar="WHEN", help="A day or longer is included whole.")
     ] = None,
     timezone: TimeZone = "UTC",
-    streams: Annotated[
-        list[str] | None, _text("--stream", metavar="NAME", help="Only this stream; repeatable.")
-    ] = None,
+    streams: options.Streams = None,
     only: Annotated[
         list[str] | None,
         _text(metavar="KEY", help="Only this person, tag, speaker, clip or kind; repeatable."),

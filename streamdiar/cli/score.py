@@ -6,13 +6,11 @@ from typing import Annotated
 
 import typer
 
+from streamdiar.cli.operating import Json
 from streamdiar.cli.tables import print_table
 from streamdiar.cli.terminal import BAD_USAGE, fail, say
 
-app = typer.Typer()
 
-
-@app.command()
 def score(
     reference: Annotated[
         Path, typer.Argument(metavar="REFERENCE", help="The truth: an RTTM file, or their folder.")
@@ -22,7 +20,7 @@ def score(
         float,
         typer.Option(metavar="SECONDS", help="Not scored, on each side of a true boundary."),
     ] = 0.25,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Give the diarization error rate against a reference."""
     from streamdiar.store.reports import ReportError
@@ -32,7 +30,7 @@ def score(
     try:
         from streamdiar.store.reports.scoring import score_rttm
     except ModuleNotFoundError:
-        fail("scoring needs pyannote.metrics; get it with: pip install 'streamdiar[score]'")
+        fail("scoring is an extra; in streamdiar's folder, run: pip install '.[score]'")
     try:
         result = score_rttm(reference, hypothesis, collar)
     except ReportError as error:

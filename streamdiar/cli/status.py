@@ -10,10 +10,7 @@ from streamdiar.cli import options
 from streamdiar.cli.station import ask
 from streamdiar.cli.terminal import clock, printable
 
-app = typer.Typer()
 
-
-@app.command()
 def status(
     state: options.State = None,
     control: options.Control = None,
@@ -35,7 +32,6 @@ def status(
         print(printable(_line(stream)))
 
 
-@app.command()
 def reload(
     state: options.State = None, control: options.Control = None, key: options.Key = None
 ) -> None:
