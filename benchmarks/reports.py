@@ -112,7 +112,7 @@ def multiply(state: Path) -> int:
                     iif(track IN (0, 2) AND label NOT LIKE 'ad%', :id || label, label),
                     start + :s, "end" + :s, at + :s, score, first_start, "offset" FROM day""",
                 f"""INSERT INTO streams VALUES (:stream, :stream, 0, :s + {DAY}, {ORIGIN}, 0, 0)
-                    ON CONFLICT DO UPDATE SET at = excluded.at""",
+                    ON CONFLICT (stream) DO UPDATE SET at = excluded.at""",
                 f"REPLACE INTO clocks VALUES (:stream, 0, {ORIGIN})",
             ):
                 database.execute(statement, values)

@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -200,6 +201,18 @@ def test_a_journal_that_lost_its_tail_begins_a_new_run(tmp_path):
     assert write(tmp_path, turns(2, 1))[0].run != run
 
 
+def test_a_restored_backup_uses_no_number_again(tmp_path, monkeypatch):
+    state, backup, yesterday = tmp_path / "state", tmp_path / "backup", time.time() - DAY
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: yesterday)
+        [old] = write(state, turns(0, 1))
+    shutil.copytree(state, backup)
+    [since] = write(state, turns(1, 1))
+    shutil.copytree(backup, state, dirs_exist_ok=True)
+    [new] = write(state, turns(2, 1))
+    assert new.run not in (old.run, since.run) and exported(state) == [old, new]
+
+
 @pytest.mark.parametrize("intact_bytes", [0, 4096, 8 * 4096])
 def test_a_damaged_journal_is_kept_and_a_new_one_begins(tmp_path, intact_bytes):
     old = write(tmp_path, turns(0, 300))
@@ -213,6 +226,30 @@ def test_a_damaged_journal_is_kept_and_a_new_one_begins(tmp_path, intact_bytes):
     assert event.stored and event.seq == 1 and event.run != old[0].run
     assert [file.read_bytes() for file in journal.set_aside] == [damaged]
     assert exported(tmp_path) == [event]
+
+
+def test_text_that_is_not_utf8_is_damage_too(tmp_path):
+    with closing(Journal(tmp_path)) as journal:
+        journal.append([turns(0, 1)])
+        with closing(sqlite3.connect(tmp_path / "journal.sqlite3")) as database, database:
+            database.execute("UPDATE streams SET run = CAST(x'ff' AS TEXT)")
+        [event] = journal.append([entry(turn("u", "s", 1, 2), origin=ORIGIN + DAY)])
+    assert len(journal.set_aside) == 1 and exported(tmp_path) == [event]
+
+
+def test_events_wait_while_another_program_locks_the_journal(tmp_path):
+    with closing(Journal(tmp_path)) as journal:
+        with closing(sqlite3.connect(tmp_path / "journal.sqlite3")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            journal.append([turns(0, 1)])
+        assert "is locked by another program" in journal.trouble
+    assert len(exported(tmp_path)) == 1
+
+
+def test_too_old_a_sqlite_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with closing(Journal(tmp_path)) as journal:
+        assert "needs SQLite 3.32 or later" in journal.trouble
 
 
 def test_a_newer_journal_is_refused_untouched(tmp_path):

@@ -1,5 +1,6 @@
 """Opening the SQLite files of a state folder: private, versioned, and untouched by readers."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -8,6 +9,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 BUSY_SECONDS = 30
+OLDEST_SQLITE = (3, 32)  # for iif()
+_CHECK_THE_DISK = "check its owner and the free space"
 
 
 class StoreError(OSError):
@@ -30,9 +33,22 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    return sqlite3.connect(
-        path, timeout=busy_seconds, isolation_level=None, check_same_thread=False
+    return _open(path, "mode=rw", busy_seconds)
+
+
+def _open(path: Path, options: str, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"{path}: needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, "
+            f"and this Python has {sqlite3.sqlite_version}; use a newer build of Python"
+        )
+    address = f"{path.absolute().as_uri()}?{options}"
+    database = sqlite3.connect(
+        address, timeout=busy_seconds, isolation_level=None, check_same_thread=False, uri=True
     )
+    # Or large sorts and VACUUM would write names and voiceprints outside the state folder.
+    database.execute("PRAGMA temp_store = MEMORY")
+    return database
 
 
 @contextmanager
@@ -52,23 +68,18 @@ def writing(path: Path, schema: Sequence[str]) -> Iterator[sqlite3.Connection]:
     """One transaction, which overwrites whatever it deletes."""
     with explained(path), closing(connect(path)) as database:
         database.execute("PRAGMA secure_delete = ON")
+        database.execute("PRAGMA synchronous = EXTRA")  # or a power cut may undo the commit
         with transaction(database, path, schema):
             yield database
 
 
 @contextmanager
-def reading(
-    path: Path, schema: Sequence[str], options: str = ""
-) -> Iterator[sqlite3.Connection | None]:
-    """A consistent view that writes nothing to the file, or None if nothing is stored yet."""
+def reading(path: Path, schema: Sequence[str], options: str = "") -> Iterator[sqlite3.Connection]:
+    """A consistent view that writes nothing to the file; of empty tables, if there is none yet."""
     with explained(path), ExitStack() as stack:
 
         def begin(file: Path, mode: str) -> sqlite3.Connection | None:
-            address = f"{file.absolute().as_uri()}?mode={mode}&{options}"
-            database = sqlite3.connect(
-                address, timeout=BUSY_SECONDS, isolation_level=None, uri=True
-            )
-            stack.callback(database.close)
+            database = stack.enter_context(closing(_open(file, f"mode={mode}&{options}")))
             database.execute("BEGIN")
             return database if _version(database, path, schema) else None
 
@@ -77,13 +88,16 @@ def reading(
         try:
             database = begin(path, "ro") if path.exists() else None
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
+            if error_name(error) != "SQLITE_READONLY_ROLLBACK":
                 raise
             # A writer died. Undoing its half-made change is a write, so that is done on a copy.
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             for name in (f"{path.name}-journal", path.name):
                 shutil.copyfile(path.with_name(name), scratch / name)
             database = begin(scratch / path.name, "rw")
+        if database is None:
+            database = stack.enter_context(closing(sqlite3.connect(":memory:")))
+            database.executescript(";".join(schema))
         yield database
 
 
@@ -92,6 +106,20 @@ def _version(database: sqlite3.Connection, path: Path, schema: Sequence[str]) ->
     if version > len(schema):
         raise NewerFormat(path)
     return version
+
+
+def sync_folder(folder: Path) -> None:
+    """Until then, a power cut may undo the making or removal of a file in it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def error_name(error: Exception) -> str:
+    """Like SQLITE_BUSY. Empty where Python itself objects, as to stored text that is not UTF-8."""
+    return getattr(error, "sqlite_errorname", "")
 
 
 @contextmanager
@@ -103,10 +131,15 @@ def explained(path: Path) -> Iterator[None]:
         raise
     except (FileExistsError, NotADirectoryError):
         raise StoreError(f"{path.parent}: is not a folder; name a state folder") from None
-    except (OSError, sqlite3.OperationalError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise StoreError(f"{path}: {cause}; check its owner and the free space") from None
+    except OSError as error:
+        raise StoreError(f"{path}: {error.strerror or error}; {_CHECK_THE_DISK}") from None
     except sqlite3.ProgrammingError:
         raise
     except sqlite3.DatabaseError as error:
-        raise DamagedFile(f"{path}: {error}; restore it from a backup, or move it away") from None
+        name = error_name(error)
+        if name.startswith("SQLITE_BUSY"):
+            raise StoreError(f"{path}: is locked by another program; close that one") from None
+        if name and isinstance(error, sqlite3.OperationalError):
+            raise StoreError(f"{path}: {error}; {_CHECK_THE_DISK}") from None
+        cause = error if name else "holds damaged text"  # Python's message would quote it
+        raise DamagedFile(f"{path}: {cause}; restore it from a backup, or move it away") from None

@@ -8,13 +8,13 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from streamdiar.store.database import NewerFormat, StoreError
+from streamdiar.store.database import NewerFormat, StoreError, explained
 
 Part = Literal["speakers", "history"]
 PARTS: tuple[Part, ...] = ("speakers", "history")
@@ -47,12 +47,12 @@ class SavedPart:
         return 0
 
     def header(self) -> Header | None:
-        with self._explained(), suppress(FileNotFoundError), self.path.open("rb") as file:
+        with explained(self.path), suppress(FileNotFoundError), self.path.open("rb") as file:
             return _read_header(file, self.path)
         return None
 
     def read(self) -> bytes | None:
-        with self._explained(), suppress(FileNotFoundError), self.path.open("rb") as file:
+        with explained(self.path), suppress(FileNotFoundError), self.path.open("rb") as file:
             _read_header(file, self.path)
             return file.read()
         return None
@@ -61,7 +61,7 @@ class SavedPart:
         """The file is replaced whole or not at all."""
         text = json.dumps(asdict(header)).encode()
         partial = self.path.with_name(f"{self.path.name}.part")
-        with self._explained():
+        with explained(self.path):
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
             try:
                 partial.touch(0o600)
@@ -76,26 +76,15 @@ class SavedPart:
     def set_aside(self) -> Path | None:
         """Rename the file, so that no save replaces it. None if there is no file."""
         aside = self.path.with_name(f"{self.path.name}.{time.time_ns()}.aside")
-        with self._explained(), suppress(FileNotFoundError):
+        with explained(self.path), suppress(FileNotFoundError):
             return self.path.rename(aside)
         return None
 
     def delete_copies(self) -> None:
         """Those that were set aside, or left half written."""
-        with self._explained():
+        with explained(self.path):
             for copy in self.path.parent.glob(f"{self.path.name}.*"):
                 copy.unlink()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except StoreError:
-            raise
-        except OSError as error:
-            raise StoreError(
-                f"{self.path}: {error.strerror}; check its owner and the free space"
-            ) from None
 
 
 def _read_header(file: BinaryIO, path: Path) -> Header:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from streamdiar.store.database import connect, explained, reading, writing
+from streamdiar.store.database import connect, explained, reading, sync_folder, writing
 
 FILE_NAME = "people.sqlite3"
 AUDIO_FOLDER = "samples"  # apart from the database, which forgetting must write anew
@@ -115,6 +115,7 @@ class PeopleTables:
                 file.write(pcm)
                 file.flush()
                 os.fsync(file.fileno())
+            sync_folder(self._folder)
         self._run("INSERT INTO samples VALUES (?, ?, ?)", (made.person, made.source, name))
         self.put_print(made)
 
@@ -139,13 +140,8 @@ def _person(key: str, name: str, tags: str) -> Person:
 @contextmanager
 def reading_people(state: Path) -> Iterator[PeopleTables]:
     """Writes nothing to the folder. Raises StoreError."""
-    with (
-        reading(state / FILE_NAME, SCHEMA) as database,
-        closing(sqlite3.connect(":memory:")) as blank,
-    ):
-        if database is None:
-            blank.executescript(";".join(SCHEMA))
-        yield PeopleTables(database or blank, state)
+    with reading(state / FILE_NAME, SCHEMA) as database:
+        yield PeopleTables(database, state)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -250,11 +250,6 @@ def read_journal(state: Path, *, at_rest: bool = False) -> Iterator[Reader]:
             elif Path(f"{path}-shm").exists():
                 options = "readonly_shm=1"
     with reading(path, SCHEMA, options) as database:
-        if database is None:
-            with closing(sqlite3.connect(":memory:")) as empty:
-                empty.executescript(";".join(SCHEMA))
-                yield Reader(empty)
-            return
         yield Reader(database)
-        if stamp not in (None, path.stat().st_mtime_ns):
+        if stamp is not None and stamp != path.stat().st_mtime_ns:
             raise StoreError(f"{path}: a daemon began to write it while it was read; try again")

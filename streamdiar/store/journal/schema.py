@@ -86,7 +86,8 @@ SCHEMA = (
         INSERT INTO hours VALUES (
             new.stream, new.track, new.from_ms / {HOUR_MS}, new.label,
             new.until_ms - new.from_ms, 1, {current_of("new.label")}, {person_of("new.label")}
-        ) ON CONFLICT DO UPDATE SET ms = ms + excluded.ms, count = count + 1;
+        ) ON CONFLICT (stream, track, hour, label) DO UPDATE SET
+            ms = ms + excluded.ms, count = count + 1;
     END""",
     f"""CREATE TRIGGER span_removed AFTER DELETE ON spans WHEN {_is_summed("old")} BEGIN
         UPDATE hours SET ms = ms - (old.until_ms - old.from_ms), count = count - 1

@@ -1,16 +1,21 @@
 """A small file that vouches that the journal holds every event that was published."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
+from streamdiar.store.database import sync_folder
+
 FILE_NAME = "journal.seal"
 _WIDTH = 20
+_WRITE_BACK_SECONDS = 120  # after a power cut, a file's contents may be this far behind its times
 
 
 class Seal:
     """It holds the count of stored events, so a journal that has lost its tail is found out too.
 
+    It also holds the time, so a copy that was put in place later, as from a backup, is found out.
     It is broken by emptying or removing it, neither of which needs free space.
     """
 
@@ -22,19 +27,21 @@ class Seal:
 
     def vouches_for(self, stored: int) -> bool:
         try:
-            return int(os.pread(self._open(), _WIDTH, 0)) <= stored
+            count, *written = map(int, os.pread(self._open(), 2 * _WIDTH + 1, 0).split())
+            changed = os.fstat(self._open()).st_ctime  # which no copying tool can set
         except (OSError, ValueError):
             return False
+        return count <= stored and all(changed < each + _WRITE_BACK_SECONDS for each in written)
 
     def set(self, stored: int) -> None:
         """A failure costs no more than a new run after the next start."""
         self._broken = False
         with suppress(OSError):
-            os.pwrite(self._open(), b"%0*d" % (_WIDTH, stored), 0)
+            os.pwrite(self._open(), b"%0*d %0*d" % (_WIDTH, stored, _WIDTH, int(time.time())), 0)
             # Later counts may wait: after a power cut, an older one vouches as well.
             if not self._synced:
                 os.fsync(self._open())
-                self._sync_folder()
+                sync_folder(self._path.parent)
                 self._synced = True
 
     def break_(self) -> bool:
@@ -59,16 +66,9 @@ class Seal:
     def _remove(self) -> None:
         self.close()
         self._path.unlink(missing_ok=True)
-        self._sync_folder()
+        sync_folder(self._path.parent)
 
     def _open(self) -> int:
         if self._descriptor is None:
             self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         return self._descriptor
-
-    def _sync_folder(self) -> None:
-        folder = os.open(self._path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -50,7 +50,7 @@ class ViewWriter:
         if numbered.cursor:
             # An operator's correction does not show that the stream was being watched.
             self._execute(
-                """INSERT INTO streams VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                """INSERT INTO streams VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (stream) DO UPDATE
                 SET run = excluded.run, seq = excluded.seq, at = excluded.at,
                     origin_utc = excluded.origin_utc, final_before = excluded.final_before,
                     noted_utc = iif(?, noted_utc, excluded.noted_utc)""",

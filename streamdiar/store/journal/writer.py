@@ -16,6 +16,7 @@ from streamdiar.store.database import (
     NewerFormat,
     StoreError,
     connect,
+    error_name,
     explained,
     transaction,
 )
@@ -224,7 +225,7 @@ class Journal:
                     yield self._database
             except sqlite3.OperationalError as error:
                 # A connection that was opened read-only stays so after the fault is mended.
-                if error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                if error_name(error).startswith("SQLITE_READONLY"):
                     self._disconnect()
                 raise
 
