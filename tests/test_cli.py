@@ -20,3 +20,11 @@ def test_help_loads_no_heavy_library():
     code = "import sys, streamdiar.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "scipy", "av", "onnxruntime", "starlette", "nats"} & set(loaded)
+
+
+def test_a_report_does_not_wait_for_the_engine_to_load(tmp_path):
+    python, *arguments = command("report", "--state", tmp_path)
+    result = subprocess.run([python, "-Ximporttime", *arguments], capture_output=True, text=True)
+    loaded = {line.split()[-1] for line in result.stderr.splitlines()}
+    assert result.returncode == 0 and "sqlite3" in loaded
+    assert not {"numpy", "scipy", "av", "onnxruntime"} & loaded

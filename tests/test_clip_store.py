@@ -15,7 +15,8 @@ from recordings import resampled, save
 
 from streamdiar.acoustics.repeats import make_clip
 from streamdiar.acoustics.repeats.fingerprint import FINGERPRINT_VERSION
-from streamdiar.store.clips import FILE_NAME, add_clip, list_clips, load_clips
+from streamdiar.store.clip_list import FILE_NAME, list_clips
+from streamdiar.store.clips import add_clip, load_clips
 from streamdiar.store.database import StoreError
 from streamdiar.store.pcm import to_pcm
 

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from streamdiar import events
 from streamdiar.cli import app
 from streamdiar.service.commands import execute
-from streamdiar.store import clips
+from streamdiar.store import clip_list
 from streamdiar.store.database import writing
 from streamdiar.store.reports import building
 from streamdiar.store.reports.building import build_report
@@ -27,7 +27,7 @@ PEOPLE = [("ada", "Ada Reis", ("party=Green", "minister")), ("bo", "Bo Lind", ("
 
 
 def register(state, *keys):
-    with writing(state / clips.FILE_NAME, clips.SCHEMA) as database:
+    with writing(state / clip_list.FILE_NAME, clip_list.SCHEMA) as database:
         for key in keys:
             database.execute("INSERT INTO clips VALUES (?, 'advert', 0, '', 0, '', '', '')", (key,))
 

@@ -46,14 +46,13 @@ def request(
     if not state:
         return _ask_daemon(command, control, key, arguments)
 
-    from streamdiar.acoustics.models import ModelError
     from streamdiar.service.commands import CommandError, commands, execute
     from streamdiar.service.station import StoppedStation
     from streamdiar.store.database import StoreError
     from streamdiar.store.formats import refuse_newer
     from streamdiar.store.lock import FolderBusy, FolderLock, holder
 
-    changes = commands()[command].changes
+    changes = commands(command)[command].changes
     if not changes and not os.path.lexists(state):
         fail(f"{state}: no such state folder; check the path")
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -72,7 +71,7 @@ def request(
                 fail(error)
         except CommandError as error:
             raise Declined(str(error), error.code) from None
-        except (ModelError, StoreError) as error:
+        except StoreError as error:
             fail(error)
 
 

@@ -1,9 +1,8 @@
-"""Registered clips in the state folder."""
+"""Registered clips' fingerprints and audio in the state folder."""
 
 import hashlib
 import logging
 import sqlite3
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -11,29 +10,13 @@ import numpy as np
 
 from streamdiar.acoustics.repeats import Clip, ClipError, make_clip
 from streamdiar.acoustics.repeats.fingerprint import FINGERPRINT_VERSION
+from streamdiar.store.clip_list import FILE_NAME, SCHEMA, list_clips
 from streamdiar.store.database import reading, writing
 from streamdiar.store.pcm import from_pcm
 
-FILE_NAME = "clips.sqlite3"
 DEFAULT_KIND = "advert"
-SCHEMA = (
-    """CREATE TABLE clips (
-        key TEXT PRIMARY KEY, kind TEXT NOT NULL, seconds REAL NOT NULL, sha256 TEXT NOT NULL,
-        fingerprint_version INTEGER NOT NULL,
-        words BLOB NOT NULL, strong BLOB NOT NULL, doubts BLOB NOT NULL
-    )""",
-    # Kept so that a later fingerprint can be made from it. A clip that was heard may have none.
-    "CREATE TABLE audio (key TEXT PRIMARY KEY, pcm BLOB)",
-)
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class ClipListing:
-    key: str
-    kind: str
-    seconds: float
 
 
 def add_clip(
@@ -66,17 +49,9 @@ def remove_clip(state: Path, key: str) -> bool:
     return True
 
 
-def list_clips(state: Path) -> list[ClipListing]:
-    with reading(state / FILE_NAME, SCHEMA) as database:
-        query = "SELECT key, kind, seconds FROM clips ORDER BY key"
-        return [ClipListing(*row) for row in database.execute(query)] if database else []
-
-
 def load_clips(state: Path) -> list[Clip]:
     """Every clip, by key; none if the folder has none. Writes nothing. Raises StoreError."""
     with reading(state / FILE_NAME, SCHEMA) as database:
-        if database is None:
-            return []
         query = (
             "SELECT key, kind, fingerprint_version, words, strong, doubts FROM clips ORDER BY key"
         )

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from streamdiar.store import clips, engines, people
+from streamdiar.store import clip_list, engines, people
 from streamdiar.store.database import NewerFormat, StoreError, reading
 from streamdiar.store.journal import read_journal
 
 
 def refuse_newer(state: Path) -> None:
     """Raise NewerFormat if a later release wrote any of its files. Writes nothing."""
-    databases = [reading(state / each.FILE_NAME, each.SCHEMA) for each in (people, clips)]
+    databases = [reading(state / each.FILE_NAME, each.SCHEMA) for each in (people, clip_list)]
     for database in (read_journal(state), *databases):
         try:
             with database:

@@ -1,9 +1,7 @@
 """The commands of the control socket. Each module here adds its own, in a table named COMMANDS."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +11,12 @@ from streamdiar.store.database import DamagedFile, StoreError
 
 if TYPE_CHECKING:
     from streamdiar.service.station import Station
+
+# Lightest first: from `naming` on they load the engine, which takes longer than most reports.
+_MODULES = (
+    *("daemon", "journal", "reports", "recordings"),
+    *("naming", "people", "corrections", "clips"),
+)
 
 
 class CommandError(Exception):
@@ -41,19 +45,20 @@ class Command:
     quick: bool = False  # subscribers depend on it, so it never waits behind a slow command
 
 
-@cache
-def commands() -> Mapping[str, Command]:
-    modules = (import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
-    return {
-        name: command
-        for module in modules
-        for name, command in getattr(module, "COMMANDS", {}).items()
-    }
+_loaded: dict[str, Command] = {}
+
+
+def commands(wanted: str | None = None) -> Mapping[str, Command]:
+    """All of them, or at least the one that is wanted."""
+    for module in _MODULES:
+        if wanted not in _loaded:
+            _loaded.update(import_module(f"{__name__}.{module}").COMMANDS)
+    return _loaded
 
 
 def execute(station: "Station", name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Check the arguments and run the command, on a daemon or on a stopped state folder."""
-    command = commands()[name]
+    command = commands(name)[name]
     try:
         request = command.request.model_validate(arguments)
     except ValidationError as error:

@@ -11,7 +11,8 @@ from streamdiar.engine import AddClip, RemoveClip
 from streamdiar.service.commands import Command, CommandError, Request
 from streamdiar.service.commands.fields import Id, Key
 from streamdiar.service.station import Station
-from streamdiar.store.clips import DEFAULT_KIND, add_clip, list_clips, remove_clip
+from streamdiar.store.clip_list import list_clips
+from streamdiar.store.clips import DEFAULT_KIND, add_clip, remove_clip
 from streamdiar.store.journal import read_journal
 from streamdiar.store.pcm import from_pcm, to_pcm
 from streamdiar.store.recordings import RecordingError, read_range

@@ -4,7 +4,7 @@ import heapq
 import time
 from pathlib import Path
 
-from streamdiar.store.clips import list_clips
+from streamdiar.store.clip_list import list_clips
 from streamdiar.store.journal import Reader, Standing, read_journal
 from streamdiar.store.journal.schema import milliseconds
 from streamdiar.store.journal.sums import Aired
