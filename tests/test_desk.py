@@ -1,5 +1,6 @@
 """People, corrections and clips on a running daemon, whose audio the test hands it bit by bit."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
@@ -14,7 +15,7 @@ from recordings import RATE, save
 from streamdiar.client import Refused
 from streamdiar.engine import SavedSpeakers
 from streamdiar.speakers.evidence import VOICE
-from streamdiar.store.clips import FILE_NAME, SCHEMA
+from streamdiar.store.clip_list import FILE_NAME, SCHEMA
 from streamdiar.store.database import reading
 from streamdiar.store.engines import SavedPart
 from streamdiar.store.enrolment import load_people
@@ -178,3 +179,27 @@ def test_what_was_heard_is_registered_with_its_audio_if_there_is_any(studio, cor
         desk.do("clips", "remove", "sting")
         start, _ = studio.play(jingle)
     assert not [each for each in airings() if each.clip == "sting" and each.start > start - 1]
+
+
+def test_another_model_keeps_a_person_with_no_audio_and_says_so(site, corpus, models_folder):  # noqa: F811
+    desk, show = Desk(site.state), save(site.folder / "a.wav", corpus.voice(GUEST, 0, 12))
+    neural = ("--profile", "neural", "--models", models_folder)
+
+    def air(stream, *profile):
+        site.configure("speed = inf", **{stream: show})
+        with site.run(*profile) as daemon:
+            return site.finish(daemon)
+
+    def talk():
+        return json.loads(desk.do("report", "--only", "p", "--format", "json").stdout)["rows"][0]
+
+    air("news")
+    speaker = desk.rows("people", "unnamed")[0]["speaker"]
+    desk.do("people", "name", speaker, "p", "--name", "Guest", "--tag", "minister")
+    people, seconds = desk.rows("people", "list"), talk()["seconds"]
+    warning = "p: will not be recognised"
+    assert warning in desk.do("diarize", show, "--out", site.folder, *neural).stderr
+    assert warning in air("news", *neural)
+    assert (desk.rows("people", "list"), talk()["seconds"]) == (people, seconds)
+    assert warning not in air("sport")
+    assert talk()["seconds"] > 1.5 * seconds

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -13,15 +14,16 @@ from histories import entry, named, turn, write
 from programme import speaker_of
 from recordings import save
 
-from streamdiar.engine import Diarizer, SetPeople
+from streamdiar.engine import Diarizer, SetPeople, enrol
 from streamdiar.events import SpeakerIdentified
 from streamdiar.service.commands import execute
 from streamdiar.service.commands.people import enrol_again
 from streamdiar.service.station import StoppedStation
+from streamdiar.store.database import writing
 from streamdiar.store.enrolment import load_people
 from streamdiar.store.journal import read_journal
 from streamdiar.store.pcm import BYTES_PER_SECOND, to_pcm
-from streamdiar.store.people import FILE_NAME, Person, changing_people, list_people
+from streamdiar.store.people import FILE_NAME, SCHEMA, Person, changing_people, list_people
 from streamdiar.store.recordings import Recorder, RecordingSettings
 
 AWKWARD = "=1+1 \"Bob\" O'Neil'); DROP TABLE people;-- [bold]<b>x</b>\x1b[2J\nsecond line"
@@ -121,6 +123,20 @@ def test_a_speaker_who_is_two_voices_is_named_but_not_enrolled(desk, corpus, bui
     named_as = desk.do("people", "name", "s1", "p")
     assert named_as.stdout == "named s1 as p\n" and "several voices" in named_as.stderr
     assert load_people(desk.state, builtin).keys == []
+
+
+def test_naming_again_keeps_the_audio_after_the_recording_has_expired(desk, corpus, builtin):
+    write(desk.state, entry(turn("t1", "s1", 0, 12)))
+    air = corpus.voice(PRESENTER, 0, 12)
+    with closing(Recorder(desk.state, RecordingSettings())) as recorder:
+        recorder.tap("news", lambda seconds: None)(0, air)
+    desk.do("people", "name", "s1", "p")
+    shutil.rmtree(desk.state / "recordings")
+    station = StoppedStation(desk.state, "builtin", None)
+    station.voiceprint = lambda stream, speaker: enrol(air, builtin).voiceprint
+    execute(station, "people.name", {"speaker": "s1", "key": "p", "name": "P", "who": "me"})
+    [row] = desk.rows("people", "list")
+    assert (row["name"], row["samples"], row["without_audio"]) == ("P", 1, 0)
 
 
 def test_a_full_disk_leaves_no_stray_audio_and_engines_learn_of_those_who_fitted(desk, corpus):
@@ -241,3 +257,9 @@ def test_a_damaged_or_newer_store_is_explained_and_left_alone(desk):
     before = desk.files()
     assert "restore it from a backup" in desk.refuses("people", "forget", "p")
     assert desk.files() == before
+
+
+def test_a_change_survives_a_power_cut_and_sqlite_writes_nothing_elsewhere(tmp_path):
+    with writing(tmp_path / FILE_NAME, SCHEMA) as database:
+        query = "SELECT * FROM pragma_synchronous, pragma_temp_store"
+        assert database.execute(query).fetchone() == (3, 2)  # EXTRA, and MEMORY

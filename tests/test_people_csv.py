@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdiar.store.people_csv import LARGEST_FILE_BYTES, SheetError, read_people
+from streamdiar.store.people_csv import LARGEST_FILE_BYTES, MOST_ROWS, SheetError, read_people
 
 names = st.text("aZé日=+'\",;|\t <>\n", min_size=1).map(str.strip).filter(bool)
 
@@ -53,6 +53,7 @@ def test_rows_with_one_key_are_one_person(read):
     assert (person.row, person.name, person.tags) == (2, "A", ["x", "y", "z"])
     assert [file.parts[-2:] for file in person.files] == [("voices", "a.wav")]
     assert read("key,name\na,A")[0].tags is None
+    assert read("key,name,party\na,A")[0].tags == []
 
 
 @pytest.mark.parametrize(
@@ -67,8 +68,10 @@ def test_rows_with_one_key_are_one_person(read):
         ("key,name\na,A\na,B", ["row 3: gives a another name than row 2"]),
         ('key,name\na,A\nb,"B\nc,C', ["row 3: has a quote that is not closed"]),
         ("key,name\n" + "a" * LARGEST_FILE_BYTES, ["is over 10 MB"]),
+        ("key,name" + "," * 16_000 + "\na,A" * MOST_ROWS, ["has over 100,000 rows"]),
+        ("key,name" + "\n,A" * 500, ["row "] * 100 + ["row 102: was not read"]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_each_fault_is_given_with_its_row(read, text, faults):
     with pytest.raises(SheetError) as caught:

@@ -65,6 +65,7 @@ def diarize(
     from streamdiar.service.config import ConfigError, load_config, stream_tables
     from streamdiar.service.engines import EngineFactory
     from streamdiar.store.database import StoreError
+    from streamdiar.store.enrolment import check_model
 
     interrupt_on_sigterm()
     batch = methods.batch_method(method, subspaces, bic_lambda, occupancy, as_printed)
@@ -76,6 +77,8 @@ def diarize(
         if config.state and not os.path.lexists(config.state):
             fail(f"{config.state}: no such state folder; `streamdiar clips add` makes it")
         factory = EngineFactory(config.profile, config.models, config.engine, config.state)
+        if config.state and (warning := check_model(config.state, factory.models)):
+            say(warning)
         out.mkdir(parents=True, exist_ok=True)
     except ConfigError as error:
         fail(error, BAD_USAGE)

@@ -145,6 +145,21 @@ def load_people(state: Path, models: Models, stored_only: bool = False) -> Peopl
     return People(voiceprints, models.naming_model)
 
 
+def check_model(state: Path, models: Models) -> str | None:
+    """The warning about those who were enrolled, but whom this model cannot recognise."""
+    with reading_people(state) as tables:
+        served = {each.person for each in tables.prints(models.naming_model) if each.voiceprint}
+        served |= {
+            each[0] for each in tables.unheard_by(models.naming_model) if tables.audio(*each)
+        }
+        if not (unserved := tables.enrolled() - served):
+            return None
+    return (
+        f"{', '.join(sorted(unserved))}: will not be recognised, as this voiceprint model has no "
+        "sample to use; names, tags and past turns stay. Add audio with `streamdiar people add`"
+    )
+
+
 def renew_print(state: Path, person: str, source: str, models: Models) -> None:
     """Store this model's voiceprint of a sample."""
     if made := _heard_again(state, person, source, models):

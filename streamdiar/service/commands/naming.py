@@ -40,6 +40,8 @@ def name(station: Station, request: NameSpeaker) -> dict[str, Any]:
             sources = tables.samples(speaker.person)
             mistaken = [each for each in sources if journal.current_id(each) == speaker.current]
             tables.drop_samples(speaker.person, mistaken)
+        if key and sample and sample.pcm is None and tables.audio(key, sample.source):
+            sample = None  # an earlier naming kept audio, which the recording no longer has
         if key:
             store_person(tables, key, request.name, request.tags, [sample] if sample else [])
         has_audio = key and len(tables.samples(key)) > tables.without_audio()[key]
@@ -79,7 +81,10 @@ def _sample(station: Station, speaker: Speaker) -> tuple[Offered | None, str | N
     if voiceprint is None or seconds < LEAST_SPEECH_SECONDS:
         return None, "has too little speech to enrol, so the voice will not be recognised elsewhere"
     unrecorded = Offered(speaker.current, speaker.current, None, Sample(voiceprint, seconds, 0))
-    return unrecorded, "was not recorded, so the voice is enrolled for this model only"
+    return unrecorded, (
+        "was not recorded, so the voice is enrolled for this model only, "
+        "and will not be recognised after a change of profile"
+    )
 
 
 COMMANDS = {"people.name": Command(name, NameSpeaker, changes=True)}

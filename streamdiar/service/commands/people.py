@@ -18,6 +18,7 @@ from streamdiar.store.database import StoreError
 from streamdiar.store.enrolment import (
     EnrolmentError,
     check_likeness,
+    check_model,
     check_samples,
     listen,
     load_people,
@@ -74,7 +75,7 @@ def announce_people(station: Station) -> People:
 def enrol_again(station: Station) -> None:
     """Make the voiceprints that the station's model lacks, from the audio that was kept."""
     with reading_people(station.folder) as tables:
-        if not (enrolled := tables.enrolled()):
+        if not tables.enrolled():
             return
         models = models_of(station)
         unheard = tables.unheard_by(models.naming_model)
@@ -86,11 +87,8 @@ def enrol_again(station: Station) -> None:
         if sample == unheard[-1] or time.monotonic() > announced + SECONDS_BETWEEN_UPDATES:
             announce_people(station)
             announced = time.monotonic()
-    if lost := enrolled - set(load_people(station.folder, models, stored_only=True).keys):
-        log.warning(
-            "this voiceprint model has no sample of %s; enrol them from a recording",
-            ", ".join(sorted(lost)),
-        )
+    if warning := check_model(station.folder, models):
+        log.warning("%s", warning)
 
 
 def show(station: Station, request: Request) -> dict[str, Any]:
