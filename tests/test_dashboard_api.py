@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import re
 import socket
 import ssl
@@ -23,7 +24,7 @@ from publisher import Publisher
 
 from streamdiar.dashboard.feeds import read_cursor, write_cursor
 from streamdiar.dashboard.hub import MOST_QUEUED, Listener
-from streamdiar.dashboard.logins import Logins, is_ours
+from streamdiar.dashboard.logins import Logins, is_ours, own_name
 from streamdiar.events import to_wire, unpack
 
 PAGE = Path(__file__).parents[1] / "docs" / "http-api.md"
@@ -137,6 +138,23 @@ def test_no_made_up_login_passes(tmp_path_factory, header):
     logins = Logins(tmp_path_factory.getbasetemp() / "logins")
     logins.add("wall", True)
     assert logins.viewer(header) is None
+
+
+def test_a_new_login_leaves_the_file_readable_by_whoever_could_read_it(tmp_path):
+    path, link, owner = tmp_path / "logins", tmp_path / "link", os.geteuid() or 65534
+    Logins(path).add("wall", False)
+    path.chmod(0o640)
+    os.chown(path, owner, -1)
+    link.symlink_to(path)
+    Logins(link).add("editor", True)
+    assert [*Logins(path).read()] == ["wall", "editor"]
+    assert (path.stat().st_mode & 0o777, path.stat().st_uid) == (0o640, owner)
+
+
+def test_a_user_with_no_login_name_goes_by_number(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    assert own_name() == f"user {os.geteuid()}"
 
 
 def test_the_cursor_of_200_streams_fits_a_proxys_header():

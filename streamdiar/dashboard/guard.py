@@ -1,6 +1,5 @@
 """What every request must pass, and the headers that every reply carries."""
 
-import getpass
 import ipaddress
 import logging
 from urllib.parse import urlsplit
@@ -12,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from streamdiar.dashboard.logins import LoginError, Logins, Viewer, is_ours
+from streamdiar.dashboard.logins import LoginError, Logins, Viewer, is_ours, own_name
 
 log = logging.getLogger(__name__)
 
@@ -115,4 +114,4 @@ class Guard:
             raise HTTPException(
                 403, "this dashboard is another user's; they can share it with --logins"
             )
-        return Viewer(getpass.getuser(), may_change=True)
+        return Viewer(own_name(), may_change=True)

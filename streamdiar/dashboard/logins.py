@@ -1,6 +1,7 @@
 """Who may use the dashboard: those in a logins file, or else the user who runs it."""
 
 import base64
+import getpass
 import hashlib
 import hmac
 import ipaddress
@@ -9,6 +10,7 @@ import re
 import secrets
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,9 +67,15 @@ class Logins:
         logins = self.read() if self.path.exists() else {}
         logins[name] = ("change" if may_change else "read", _digest(password.encode()))
         try:
-            with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as file:
+            path = self.path.resolve()
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
                 file.writelines(f"{n} {right} {digest}\n" for n, (right, digest) in logins.items())
-            Path(file.name).replace(self.path)
+                # A dashboard that runs as another user must still be able to read it.
+                with suppress(FileNotFoundError, PermissionError):
+                    before = path.stat()
+                    os.fchmod(file.fileno(), before.st_mode)
+                    os.fchown(file.fileno(), before.st_uid, before.st_gid)
+            Path(file.name).replace(path)
         except OSError as error:
             raise LoginError(
                 f"{self.path}: cannot be written ({error.strerror}); choose a folder of your own"
@@ -85,6 +93,13 @@ class Logins:
         if hmac.compare_digest(digest, _digest(password)):
             return Viewer(name, right == "change")
         return None
+
+
+def own_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # as in a container that is run under any number
+        return f"user {os.geteuid()}"
 
 
 def _as_in_table(host: str, port: int, version: int) -> str:
