@@ -18,7 +18,7 @@ from types import SimpleNamespace
 
 import msgpack
 import numpy as np
-from common import STREAMDIAR, Yardstick, parser, recordings, table
+from common import STREAMDIAR, Yardstick, measured, parser, recordings, table
 
 from streamdiar import events
 from streamdiar.acoustics.repeats import make_clip
@@ -31,6 +31,7 @@ ORIGIN = 1_767_225_600  # the start of 2026
 DAY, STREAMS, PEOPLE, ADVERTS = 86_400, 12, 1000, 50
 NAMED_IN_EACH_PROGRAMME = 3
 COMMIT_EVENTS = 20
+MONTH = {"start": "2026-01-01T00:20", "end": "2026-01", "timezone": "Asia/Kolkata"}
 
 
 def engine_logs(arguments) -> list[list[events.Event]]:
@@ -128,6 +129,14 @@ def timed(state: Path, command: str, **arguments) -> tuple[float, dict]:
     return time.process_time() - began, reply
 
 
+def command_seconds(state: Path, kind: str = "talk", by: str = "person") -> float:
+    """Wall time of `streamdiar report`, from its start to the end of its table."""
+    month = ["--from", MONTH["start"], "--to", MONTH["end"], "--timezone", MONTH["timezone"]]
+    began = time.monotonic()
+    measured([*STREAMDIAR, "report", kind, "--by", by, *month, "--state", state])
+    return time.monotonic() - began
+
+
 def replay_rate(state: Path) -> float:
     """Events a CPU second, read and then unpacked as a subscriber would."""
     began, cursor, count = time.process_time(), {}, 0
@@ -153,16 +162,16 @@ def main() -> None:
     def check(what: str, figure: str, target: str, met: bool) -> None:
         rows.append([what, figure, target, "pass" if met else "FAIL"])
 
-    month = {"start": "2026-01-01T00:20", "end": "2026-01", "timezone": "Asia/Kolkata"}
     asked = [{"by": by} for by in ("person", "tag", "speaker")]
     for question in asked + [
         {"kind": kind} for kind in ("content", "airings", "repeats", "outages")
     ]:
-        seconds, report = timed(state, "report", **month, **question)
+        seconds, report = timed(state, "report", **MONTH, **question)
         what = (
             f"A month of 12 streams: {', '.join(question.values())} ({len(report['rows']):,} rows)"
         )
-        check(what, f"{seconds:.2f} s", "2 s", seconds < 2)
+        wall = command_seconds(state, **question)
+        check(what, f"{seconds:.2f} s; as a command, {wall:.2f} s of wall time", "2 s", wall < 2)
     seconds, _ = timed(state, "speakers.unnamed", end_utc=ORIGIN + 31 * DAY)
     check("A month of 12 streams: unnamed speakers", f"{seconds:.2f} s", "2 s", seconds < 2)
     costs = []

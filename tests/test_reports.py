@@ -242,6 +242,14 @@ def test_a_name_stays_text_in_every_output(tmp_path, name, in_csv):
     assert run(*state, "--format", "rttm").stdout.split()[7:] == ["%3D%C3%A9%20k", "<NA>", "<NA>"]
 
 
+def test_csv_is_utf8_in_any_locale(tmp_path):
+    write(tmp_path, entry(turn("t", "s", 0, 9), named("s", "p")), people=[("p", "Zoé 日")])
+    result = CliRunner(charset="latin-1").invoke(
+        app, ["report", "--format=csv", "--state", tmp_path]
+    )
+    assert "Zoé 日".encode() in result.stdout_bytes
+
+
 def test_the_examples_in_the_docs_run(state):
     page = (Path(__file__).parents[1] / "docs" / "reports.md").read_text()
     lines = re.findall(r"^streamdiar report(.*)", page, re.M)

@@ -142,7 +142,7 @@ def unnamed(
     scope = {"streams": streams, "start_utc": start, "end_utc": end, "limit": limit}
     speakers = ask("speakers.unnamed", state, control, key, **scope)["speakers"]
     if not as_json:
-        speakers = [each | {"sample": (each["sample"] or {}).get("id", "")} for each in speakers]
+        speakers = [each | {"sample": each["sample"]["id"]} for each in speakers]
     columns = ["speaker", "stream", "seconds", "turns", "sample"]
     show(speakers, columns, as_json, "no unnamed speaker was heard")
 

@@ -106,7 +106,8 @@ def report(
     elif form == "json":
         print(json.dumps(whole))
     else:
-        print(as_csv(whole) if form == "csv" else as_rttm(whole), end="")
+        text = as_csv(whole) if form == "csv" else as_rttm(whole)
+        typer.echo(text.encode(errors="backslashreplace"), nl=False)  # UTF-8 in any locale
         say(_coverage(whole))
     _warn(whole, only or [])
 

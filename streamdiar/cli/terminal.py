@@ -14,7 +14,9 @@ BAD_USAGE = 2
 
 def printable(text: object) -> str:
     """One line that a terminal will only show: names come from files and from the network."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(message: object) -> None:

@@ -99,8 +99,7 @@ def _brief_timeline(reader: Reader, standing: Standing, request: Timeline) -> di
         for track in Track
         for spans in [reader.spans(standing).overlapping(track, *period)]
     }
-    speakers = {row[1] for row in tracks["turn"]}
-    people = {s: key for s, key in reader.identities(standing.stream).items() if s in speakers}
+    people = reader.identities_of(row[1] for row in tracks["turn"])
     return {**_described(standing, []), "tracks": tracks, "people": people}
 
 

@@ -154,19 +154,23 @@ class Reader:
         names = [stream] if stream else self.streams()
         return dict(row for name in names for row in self._execute(query, (name,)))
 
+    def identities_of(self, speakers: Iterable[str]) -> dict[str, str]:
+        query = """SELECT id, person FROM speakers
+            WHERE person NOT NULL AND id IN (SELECT value FROM json_each(?))"""
+        return dict(self._execute(query, (json.dumps([*{*speakers}]),)))
+
     def with_identities(
         self, standing: Standing, spans: list[events.TimedEvent], lately_heard: int = 0
     ) -> list[events.Event]:
         """The spans, after the identities of their speakers and of the named ones heard last."""
-        query = """SELECT id, person FROM speakers WHERE person NOT NULL AND id IN (
-            SELECT value FROM json_each(?) UNION SELECT * FROM (
-                SELECT id FROM speakers WHERE stream = ? AND person IS NOT NULL
-                ORDER BY heard_at DESC LIMIT ?))"""
-        shown = json.dumps([*{turn.speaker for turn in _turns(spans)}])
+        query = """SELECT id FROM speakers WHERE stream = ? AND person IS NOT NULL
+            ORDER BY heard_at DESC LIMIT ?"""
+        speakers = [id for (id,) in self._execute(query, (standing.stream, lately_heard))]
+        speakers += (turn.speaker for turn in _turns(spans))
         common = self.spans(standing).common_fields
         names = [
             events.SpeakerIdentified(speaker=speaker, person=person, **common)
-            for speaker, person in self._execute(query, (shown, standing.stream, lately_heard))
+            for speaker, person in self.identities_of(speakers).items()
         ]
         return [*names, *spans]
 

@@ -91,8 +91,10 @@ class Airtime:
         """Those behind the whole report's `rows`."""
         match self._question.kind:
             case "talk":
-                for span in self._turns():
-                    person = self._person(span.label)
+                turns = self._turns()
+                people = self._known(self._reader.identities_of(span.label for span in turns))
+                for span in turns:
+                    person = people.get(span.label)
                     tags = [*person.tags] if person else []
                     yield self._detail(span, speaker=span.label, **_who(person), tags=tags)
             case "content":
@@ -129,12 +131,8 @@ class Airtime:
         """A key that nobody has is that of someone who was forgotten."""
         return {key: total for key, total in self._sums.by_person().items() if key in self._people}
 
-    @cached_property
-    def _identities(self) -> dict[str, str]:
-        return self._reader.identities(self._stream)
-
-    def _person(self, speaker: str) -> Person | None:
-        return self._people.get(self._identities.get(speaker, ""))
+    def _known(self, identities: Mapping[str, str]) -> dict[str, Person]:
+        return {each: self._people[key] for each, key in identities.items() if key in self._people}
 
     def _headings(self, person: Person) -> list[str]:
         """The keys of the wanted rows that a person counts towards; "" is for the untagged."""
@@ -156,8 +154,9 @@ class Airtime:
         only, stream = self._question.only, self._stream
         limit = len(only) or self._question.most_rows
         totals = self._sums.by_label(Track.TURN, only or None, limit=limit)
+        people = self._known(self._reader.identities_of(totals))
         for speaker, total in totals.items():
-            who = _who(self._person(speaker))
+            who = _who(people.get(speaker))
             yield {"stream": stream, "speaker": speaker, **who, **_figures(total)}
         if not only and (others := self._talk.less(totals.values())).spans:
             yield {"stream": stream, "speaker": None, "person": "", "name": "", **_figures(others)}
@@ -169,8 +168,8 @@ class Airtime:
             if self._question.by == "speaker":
                 speakers = [each for each in {*only} if self._reader.current_id(each) == each]
             else:
-                people = ((each, self._person(each)) for each in self._identities)
-                speakers = [each for each, person in people if person and self._headings(person)]
+                people = self._known(self._reader.identities(self._stream))
+                speakers = [each for each, person in people.items() if self._headings(person)]
             labels = [id for speaker in speakers for id in self._reader.family(speaker)]
             spans = self._spans.spoken_by(labels, *self._period)
         return [span for span in map(self._undoubled, spans) if span.within(*self._period)]
