@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgpack
 import pytest
+from desk import Desk
 from histories import ORIGIN, airing, content, entry, merged, named, turn, write
 from hypothesis import given
 from hypothesis import strategies as st
@@ -79,6 +80,11 @@ def original(tmp_path_factory):
     state = tmp_path_factory.mktemp("state")
     write(state, news, entry(talk, stream="talk"), people=[("p1",), ("p2",)])
     return state
+
+
+@pytest.mark.parametrize("words", ["cut \udcff --out a.wav", "report --by speaker --only \udcff"])
+def test_an_argument_that_is_not_text_is_refused(original, words):
+    assert "unicode" in Desk(original).refuses(*words.split(), status=2)
 
 
 @given(st.lists(requests(), min_size=8, max_size=12))

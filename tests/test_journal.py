@@ -228,6 +228,14 @@ def test_a_damaged_journal_is_kept_and_a_new_one_begins(tmp_path, intact_bytes):
     assert exported(tmp_path) == [event]
 
 
+def test_a_schema_that_is_not_utf8_is_damage_too(tmp_path):
+    write(tmp_path, turns(0, 1))
+    path = tmp_path / "journal.sqlite3"
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE clocks", b"CREATE T\xffBLE clocks"))
+    with closing(Journal(tmp_path)) as journal:
+        assert journal.append([turns(1, 1)])[0].stored and len(journal.set_aside) == 1
+
+
 def test_text_that_is_not_utf8_is_damage_too(tmp_path):
     with closing(Journal(tmp_path)) as journal:
         journal.append([turns(0, 1)])

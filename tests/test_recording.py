@@ -6,11 +6,14 @@ import tempfile
 import threading
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
 import typer
+from desk import Desk
+from histories import entry, turn, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from processes import DEMO, assert_one_line, streamdiar, wait_for
@@ -109,6 +112,16 @@ def test_a_file_cut_short_anywhere_gives_what_it_has(broken_up, size):
     if kept:
         assert_alike(samples[:kept], SOUND[:kept])
     assert_alike(samples[4 * RATE :], SOUND[4 * RATE : 8 * RATE])
+
+
+@pytest.mark.parametrize("start", [0, 2, 8])
+def test_damage_within_a_file_does_not_shift_what_follows(tmp_path, start):
+    record(tmp_path, (0, 12))
+    [file] = files(tmp_path)
+    data = bytearray(file.read_bytes())
+    data[len(data) // 4] ^= 1
+    file.write_bytes(data)
+    assert_alike(read_range(tmp_path, "radio", start, 12)[-4 * RATE :], SOUND[8 * RATE : 12 * RATE])
 
 
 def test_a_timeline_that_began_again_does_not_play_the_old_one(tmp_path):
@@ -214,6 +227,23 @@ def test_a_daemon_records_only_when_asked_and_cuts_out_what_was_said(station, tm
     part = cut("--stream", "a", "--from", "12.5", "--to", "20", "--out", "part.opus")
     assert_one_line(part, 0, "7.5 s", "were not recorded")
     assert len(read(tmp_path / "part.opus")) == 7.5 * RATE
+
+
+def test_the_commands_in_the_docs_cut_what_they_say(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    origin = datetime.fromisoformat("2026-03-29T18:30+01:00").timestamp()
+    record(tmp_path, (0, 30), stream="live", origin=origin)
+    write(tmp_path, entry(turn("TURN_ID", "s", 5, 8), stream="live", origin=origin))
+    for line in examples("recording.md", "sh")[0].splitlines():
+        Desk(tmp_path).do(*shlex.split(line)[1:])
+    for name, start, seconds in (
+        ("turn.opus", 3, 7),
+        ("news.wav", 0, 300),
+        ("part.opus", 12.5, 7.5),
+    ):
+        cut = read(tmp_path / name)
+        assert len(cut) == seconds * RATE
+        assert_alike(cut[: 7 * RATE], SOUND[round(start * RATE) :][: 7 * RATE])
 
 
 @pytest.mark.parametrize("page", ["recording.md", "sources.md"])

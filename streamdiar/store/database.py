@@ -135,7 +135,7 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreError(f"{path}: {error.strerror or error}; {_CHECK_THE_DISK}") from None
     except sqlite3.ProgrammingError:
         raise
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         name = error_name(error)
         if name.startswith("SQLITE_BUSY"):
             raise StoreError(f"{path}: is locked by another program; close that one") from None

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from streamdiar.service.commands import Command, CommandError, Request
+from streamdiar.service.commands.fields import Id
 from streamdiar.service.station import Station
 from streamdiar.store.journal import read_journal
 from streamdiar.store.recordings import cut_range
@@ -15,8 +16,8 @@ _WAYS = ({"id"}, {"stream", "start", "end"}, {"stream", "start_utc", "end_utc"})
 
 
 class CutRequest(Request):
-    id: str | None = None
-    stream: str | None = Field(None, max_length=200)
+    id: Id | None = None
+    stream: Id | None = None
     start: float | None = None
     end: float | None = None
     start_utc: float | None = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -14,6 +13,7 @@ from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 # Fixed by the segments' format: a reader finds its place by counting packets.
 _PACKET_MS = 60
 _PACKET_SAMPLES = _PACKET_MS * SAMPLE_RATE // 1_000
+_PACKET_TICKS = _PACKET_MS * 48  # Ogg Opus counts time at 48 kHz
 _WARM_UP_PACKETS = 4  # a decoder that starts in the middle takes a moment to be right
 _PAGE_MICROSECONDS = 480_000  # the muxer holds up to two pages, which a crash loses
 
@@ -81,7 +81,15 @@ def _decoded(path: Path, skipped_packets: int) -> Iterator[Floats]:
         return (cast(Floats, out.to_ndarray())[0] for out in resampler.resample(frame))
 
     with av.open(str(path.absolute()), "r", format="ogg") as container:
-        for packet in islice(container.demux(), skipped_packets, None):
+        due = 0
+        for packet in container.demux():
+            # FFmpeg drops a damaged page without a word, and only the times show it.
+            number = max(due, round((packet.pts or 0) / _PACKET_TICKS))
+            lost, due = number - max(due, skipped_packets), number + 1
+            if number < skipped_packets:
+                continue
+            if lost:
+                yield np.zeros(lost * _PACKET_SAMPLES, np.float32)
             for frame in packet.decode():
                 yield from resampled(cast(av.AudioFrame, frame))
     yield from resampled(None)

@@ -1,6 +1,6 @@
 """What a report can be asked."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -14,7 +14,8 @@ class Question(BaseModel):
     limit: int | None = Field(default=None, ge=1, le=100_000)
     kind: Literal["talk", "content", "airings", "repeats", "outages"] = "talk"
     by: Literal["person", "tag", "speaker"] = "person"
-    only: list[str] = []  # people's keys, tags, speakers, clips or kinds
+    # People's keys, tags, speakers, clips or kinds.
+    only: list[Annotated[str, Field(max_length=500)]] = []
     detailed: bool = False
 
     @property
