@@ -5,6 +5,8 @@ import functools
 import http.server
 import itertools
 import os
+import re
+import shutil
 import socket
 import socketserver
 import ssl
@@ -12,6 +14,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from processes import background, free_port, wait_for
 
@@ -125,7 +128,7 @@ def _serving(server):
 class _Handler(http.server.SimpleHTTPRequestHandler):
     """Serves files. Under /live/ it does not say how long they are.
 
-    /moved/A+B leads to /A/B, and /private/ needs the login me:s/c@ret.
+    /moved/A+B leads to /A/B, /private/ needs the login me:s/c@ret, and only /ranged/ sends ranges.
     """
 
     def do_GET(self):
@@ -134,6 +137,12 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
             status, header = 302, ("Location", self.path.removeprefix("/moved").replace("+", "/"))
         elif self.path.startswith("/private/") and self.headers["Authorization"] != login:
             status, header = 401, ("WWW-Authenticate", 'Basic realm="test"')
+        elif self.path.startswith("/ranged/") and self.path.endswith(".ts"):
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            self.send_response(206)
+            self.end_headers()
+            data = Path(self.translate_path(self.path)).read_bytes()
+            return self.wfile.write(data[first : last + 1])
         else:
             return super().do_GET()
         self.send_response(status)
@@ -141,7 +150,7 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         return self.end_headers()
 
     def translate_path(self, path):
-        return super().translate_path(path.removeprefix("/live").removeprefix("/private"))
+        return super().translate_path(re.sub("^/(live|private|ranged)", "", path))
 
     def send_header(self, keyword, value):
         if not (keyword == "Content-Length" and self.path.startswith("/live/")):
@@ -149,6 +158,15 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def make_certificate(folder, require):
+    """A file with a key and its self-signed certificate, for localhost."""
+    require(shutil.which("openssl"), "needs openssl")
+    pem = folder / "server.pem"
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    pem.write_bytes(subprocess.check_output([*request, "-keyout", "-"], stderr=subprocess.DEVNULL))
+    return pem
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import pytest
 from recordings import RATE, delay, save, warble, without_length
 from servers import sender
 
-from streamdiar.capture import Lost, SourceSpec, open_source
+from streamdiar.capture import Lost, SourceError, SourceSpec, open_source
 
 CLEAN = warble(8)
 BARE = {"write_xing": "0", "id3v2_version": "0"}
@@ -21,6 +21,10 @@ FORMS = {
     "surround ts": ("ts", "aac", 44_100, 8, {}),
     "mp2 ts": ("ts", "mp2", 32_000, 1, {}),
     "ac3 ts": ("ts", "ac3", 48_000, 2, {"mpegts_start_pid": "400"}),
+    "ac3": ("ac3", "ac3", 48_000, 2, {}),
+    "au": ("au", "pcm_s16be", 8_000, 1, {}),
+    "flv": ("flv", "aac", 44_100, 1, {}),
+    "m4a": ("m4a", "aac", 44_100, 2, {}),
     "opus": ("opus", "libopus", 48_000, 1, {}),
     "stereo opus": ("opus", "libopus", 48_000, 2, {}),
     "wav": ("wav", "pcm_s16le", 16_000, 1, {}),
@@ -85,11 +89,19 @@ def test_timestamps_that_wrap_add_and_lose_no_time(tmp_path, wraps):
     assert len(samples) / RATE == pytest.approx(8 * wraps, abs=0.1)
 
 
-@pytest.mark.parametrize(("form", "skipped"), [("mp3", 0), ("mp3", 99), ("aac", 99), ("ts", 99)])
-def test_untagged_audio_on_standard_input_is_not_taken_for_raw_samples(tmp_path, form, skipped):
+@pytest.mark.parametrize(
+    ("form", "skipped"),
+    [("mp3", 0), ("mp3", 99), ("aac", 99), ("ts", 99), ("ac3", 99), ("au", 0), ("flv", 0)],
+)
+def test_encoded_audio_on_standard_input_is_not_taken_for_raw_samples(tmp_path, form, skipped):
     late, likeness = delay(heard_on_stdin(encoded(tmp_path, form)[skipped:]), CLEAN, 4)
     assert abs(late) < 0.5
     assert likeness > 0.9
+
+
+def test_an_mp4_that_needs_seeking_does_not_pass_for_silence(tmp_path):
+    with pytest.raises(SourceError, match="save it as a file first"):
+        heard_live(encoded(tmp_path, "m4a", 20))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import os
+import struct
 
 import numpy as np
 import pytest
@@ -197,7 +198,32 @@ def test_a_truncated_file_gives_what_it_has(tmp_path, name, codec):
     assert len(read(path)) / RATE == pytest.approx(4, abs=0.5)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")])
+def test_a_file_that_has_lost_all_its_audio_does_not_pass_for_an_empty_one(tmp_path):
+    path = save(tmp_path / "a.m4a", CLEAN, codec="aac", options={"movflags": "faststart"})
+    os.truncate(path, path.read_bytes().index(b"mdat") + 4)
+    with pytest.raises(SourceError, match="none of its audio"):
+        read(path)
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(1, 1), (2**31 - 1, 1), (RATE, 100)])
+def test_an_impossible_header_is_refused(tmp_path, rate, channels):
+    data = save(tmp_path / "a.wav", CLEAN[:100]).read_bytes()
+    (tmp_path / "a.wav").write_bytes(data[:22] + struct.pack("<HI", channels, rate) + data[28:])
+    with pytest.raises(SourceError, match=f"claims {rate} Hz, channels {channels};"):
+        read(tmp_path / "a.wav")
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.wav", "pcm_s16le"),
+        ("a.flac", "flac"),
+        ("a.mp3", "libmp3lame"),
+        ("a.m4a", "aac"),
+        ("a.opus", "libopus"),
+        ("a.webm", "libopus"),
+    ],
+)
 def test_a_recording_with_no_samples_is_valid(tmp_path, name, codec):
     assert len(read(save(tmp_path / name, np.zeros(0), codec=codec))) == 0
 
@@ -211,6 +237,7 @@ def test_a_recording_with_no_samples_is_valid(tmp_path, name, codec):
         ("notes.mp3", b"not a recording\n" * 100, "audio"),
         ("notes.flac", b"not a recording\n" * 100, "audio"),
         ("notes.txt", b"not a recording\n" * 100, "audio"),
+        ("ruined.opus", b"OggS" + bytes(5_000), "not audio"),
         (".", None, "is a folder"),
     ],
 )

@@ -1,7 +1,5 @@
-import shutil
 import socket
 import struct
-import subprocess
 from contextlib import closing
 from itertools import count
 
@@ -12,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from processes import free_port
 from recordings import RATE, add_audio, delay, read, save, warble
-from servers import trickle, web_server
+from servers import make_certificate, trickle, web_server
 
 from streamdiar.capture import SourceError, SourceSpec, open_source, probe
 
@@ -99,13 +97,15 @@ def test_a_server_that_says_nothing_times_out(monkeypatch):
         read(f"http://127.0.0.1:{mute.getsockname()[1]}/a.mp3")
 
 
+def test_a_quiet_udp_port_times_out(monkeypatch):
+    monkeypatch.setattr("streamdiar.capture.inputs.STALL_SECONDS", 0.3)
+    with pytest.raises(SourceError, match="in time"):
+        read(f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}?localaddr=127.0.0.1")
+
+
 @pytest.fixture
 def certificate(tmp_path, require):
-    require(shutil.which("openssl"), "needs openssl")
-    pem = tmp_path / "server.pem"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
-    pem.write_bytes(subprocess.check_output([*request, "-keyout", "-"], stderr=subprocess.DEVNULL))
-    return pem
+    return make_certificate(tmp_path, require)
 
 
 def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch, certificate):
@@ -126,7 +126,9 @@ def test_so_do_the_segments_of_a_playlist(tmp_path, monkeypatch, certificate):
         assert delay(read(f"{plain}/a.m3u8"), CLEAN, 5)[1] > 0.9
 
 
-@pytest.mark.parametrize("kind", ["moved", "private", "encrypted", "fmp4", "master", "holed"])
+@pytest.mark.parametrize(
+    "kind", ["moved", "private", "encrypted", "fmp4", "master", "holed", "oddly named", "ranged"]
+)
 def test_playlists_of_every_kind_keep_their_time(tmp_path, kind):
     (folder := tmp_path / "in").mkdir()
     (folder / "key").write_bytes(bytes(range(16)))
@@ -134,12 +136,15 @@ def test_playlists_of_every_kind_keep_their_time(tmp_path, kind):
     options = {
         "encrypted": {"hls_key_info_file": str(folder / "key.info")},
         "fmp4": {"hls_segment_type": "fmp4"},
+        "oddly named": {"hls_segment_filename": str(folder / "émission %d")},
+        "ranged": {"hls_flags": "single_file"},
     }
     save_playlist(folder, **options.get(kind, {}))
     (tmp_path / "all").write_text("#EXTM3U\r\n#EXT-X-STREAM-INF:BANDWIDTH=1\r\nin/a.m3u8\r\n")
     if kind == "holed":
         (folder / "a1.ts").unlink()
     path = {"moved": "moved/in+a.m3u8", "private": "private/in/a.m3u8", "master": "all"}
+    path["ranged"] = "ranged/in/a.m3u8"
     with web_server(tmp_path) as server:
         samples = read(f"{server.replace('//', '//me:s/c@ret@')}/{path.get(kind, 'in/a.m3u8')}")
     late, likeness = delay(samples, CLEAN, 6.5)
@@ -151,6 +156,32 @@ def test_a_playlist_cannot_name_a_local_file(tmp_path):
     save_playlist(tmp_path, hls_base_url=f"file://{tmp_path}/")
     with web_server(tmp_path) as server, pytest.raises(SourceError):
         read(f"{server}/a.m3u8")
+
+
+def test_segments_that_cannot_be_had_whole_are_refused(tmp_path, monkeypatch):
+    save_playlist(tmp_path, hls_flags="single_file")
+    with web_server(tmp_path) as server:
+        with pytest.raises(SourceError, match="does not send the byte ranges"):
+            read(f"{server}/a.m3u8")
+        monkeypatch.setattr("streamdiar.capture.hls._MOST_BYTES", 1_000)
+        with pytest.raises(SourceError, match="a segment is over"):
+            read(f"{server}/ranged/a.m3u8")
+
+
+@pytest.mark.parametrize("folder", ["", "live/"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ffconcat version 1.0\nfile a.mp3\n", "not audio"),
+        ("#EXTM3U\n#EXTINF:-1,Radio\na.mp3\n", "is a list of streams"),
+    ],
+)
+def test_no_other_kind_of_list_is_followed(tmp_path, monkeypatch, folder, text, cause):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "a.mp3", CLEAN, codec="libmp3lame")
+    (tmp_path / "list").write_text(text)
+    with web_server(tmp_path) as server, pytest.raises(SourceError, match=cause):
+        probe(SourceSpec(f"{server}/{folder}list"))
 
 
 @pytest.mark.parametrize("login", ["me:s/c@ret", "me:s%2Fc%40ret"])
@@ -165,6 +196,15 @@ def test_a_password_works_escaped_or_not(tmp_path, login):
 def test_no_part_of_a_login_or_a_query_is_shown(password, query):
     spec = SourceSpec(f"http://me:{password}@host:80/a/b.mp3{query}")
     assert (spec.label, spec.stem) == ("http://host:80/a/b.mp3", "b")
+
+
+@given(st.lists(st.sampled_from([*":/@?#[]% .\n\0é", "a", "80"]), max_size=12).map("".join))
+def test_any_address_can_be_named_and_split(rest):
+    spec = SourceSpec(f"http://{rest}")
+    assert spec.stem
+    assert spec.label.startswith("http://")
+    assert "?" not in spec.label
+    assert spec.split_login()[0].startswith("http://")
 
 
 @pytest.mark.parametrize(

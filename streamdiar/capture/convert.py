@@ -10,6 +10,8 @@ from streamdiar.acoustics.units import SAMPLE_RATE, STEP_SAMPLES, Floats
 from streamdiar.capture.base import Block, Lost, SourceError, SourceSpec
 from streamdiar.capture.downmix import Downmixer
 
+_RATES = range(4_000, 768_001)  # at a damaged header's rate, one packet can take gigabytes
+_MOST_CHANNELS = 64  # that FFmpeg resamples
 _WILDEST_DECODED_SAMPLE = 10.0  # a codec may overshoot full scale, but not by 20 dB
 _RESAMPLER_SLACK_SAMPLES = 2  # its output is rounded to whole samples
 
@@ -60,7 +62,13 @@ class Converter:
 
     def _adapt_to(self, frame: av.AudioFrame) -> None:
         self._drain_resampler()
-        self._rate, layout = frame.sample_rate, frame.layout
+        rate, layout = frame.sample_rate, frame.layout
+        if rate not in _RATES or layout.nb_channels > _MOST_CHANNELS:
+            raise SourceError(
+                f"{self._spec.label}: claims {rate} Hz, channels {layout.nb_channels}; "
+                f"use {_RATES[0]} to {_RATES[-1]} Hz, and at most {_MOST_CHANNELS} channels"
+            )
+        self._rate = rate
         channel = self._spec.channel
         if channel is not None and channel > layout.nb_channels:
             raise SourceError(

@@ -4,10 +4,11 @@ import http.client
 import io
 import re
 import ssl
+import string
 import tempfile
 import urllib.request
 from urllib.error import HTTPError, URLError
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
 import av
 
@@ -57,9 +58,11 @@ class Fetcher:
         if "end_offset" in options:
             headers["Range"] = f"bytes={options.get('offset', 0)}-{int(options['end_offset']) - 1}"
         try:
-            request = urllib.request.Request(url, headers=headers)
+            request = urllib.request.Request(quote(url, string.punctuation), headers=headers)
             with self._opener.open(request, timeout=STALL_SECONDS) as response:
-                data: bytes = response.read(_MOST_BYTES)
+                if headers and response.status != http.HTTPStatus.PARTIAL_CONTENT:
+                    raise OSError(0, "the server does not send the byte ranges in its playlist")
+                data: bytes = response.read(_MOST_BYTES + 1)
         except HTTPError as error:
             error.close()
             if error.code in (404, 410) and url != self._address:
@@ -69,6 +72,8 @@ class Fetcher:
             raise error.reason if isinstance(error.reason, OSError) else OSError() from None
         except (http.client.HTTPException, ValueError):  # their text may quote the address
             raise OSError(0, "the server's answer is not valid HTTP") from None
+        if len(data) > _MOST_BYTES:
+            raise OSError(0, f"a segment is over {_MOST_BYTES >> 20} MiB")
         if not is_playlist(data):
             return data
         # FFmpeg cannot know where a redirection led, and links start from there.

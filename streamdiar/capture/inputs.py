@@ -1,6 +1,7 @@
 """Opening files, addresses and standard input for FFmpeg."""
 
 import errno
+import io
 import os
 import ssl
 import stat
@@ -23,6 +24,11 @@ _BYTE_SCHEMES = ("http", "https", "tcp", "udp")
 _SCHEMES = (*_BYTE_SCHEMES, "rtp", "rtsp", "rtmp", "rtmps")
 _CHUNK_BYTES = 1 << 16
 _QUICK_START = {"analyzeduration": "500000"}
+# These let a sender name files of ours, or servers whose certificates FFmpeg would not check.
+_LISTS = {"concat", "dash", "hls", "imf", "sdp"}
+_SELF_CONTAINED = {"format_whitelist": ",".join(av.formats_available - _LISTS)}
+_MOST_HEADER_BYTES = 1_024
+_HEADERS = (b"OggS", b"ID3", b"\x1aE\xdf\xa3")  # of Ogg, MP3 and Matroska
 _FILE_OPTIONS = {
     # Few, large packets, and no search of the samples for a hidden codec, which takes much CPU.
     ".wav": {"max_size": "131072", "max_probe_packets": "1"},
@@ -54,7 +60,7 @@ def open_input(spec: SourceSpec, cleanup: ExitStack) -> Input:
 def open_wire(wire: Wire) -> InputContainer:
     name, options = wire.sniff() or (None, {})
     try:
-        return _open(wire, format=name, container_options=options | _QUICK_START)
+        return _open_sent(wire, name, options | _QUICK_START)
     except av.FFmpegError as error:
         raise wire.error or error from None
 
@@ -63,6 +69,13 @@ def _open(target: Any, **arguments: Any) -> InputContainer:
     # Tags come in every encoding, and none of them is needed.
     container: InputContainer = av.open(target, "r", metadata_errors="ignore", **arguments)
     return container
+
+
+def _open_sent(target: Wire | str, name: str | None, options: dict[str, str]) -> InputContainer:
+    try:
+        return _open(target, format=name, container_options=options | _SELF_CONTAINED)
+    except av.ArgumentError:  # which is how FFmpeg refuses a format
+        raise av.InvalidDataError(errno.EINVAL, "not audio") from None
 
 
 def _open_path(spec: SourceSpec) -> Input:
@@ -77,8 +90,22 @@ def _open_path(spec: SourceSpec) -> Input:
     if spec.is_session:
         options = {"protocol_whitelist": "file,udp,rtp"}
         return Input(_open(str(path), options=options, timeout=STALL_SECONDS), live=True)
-    options = dict(_FILE_OPTIONS.get(path.suffix.lower(), {}))
-    return Input(_open(str(path), container_options=options))
+    return Input(_open_file(path) or _open(io.BytesIO(), format="s16le"))
+
+
+def _open_file(path: Path) -> InputContainer | None:
+    """None for a compressed recording with no samples, in which FFmpeg finds no track."""
+    small = path.stat().st_size <= _MOST_HEADER_BYTES
+    try:
+        container = _open(str(path), container_options=_FILE_OPTIONS.get(path.suffix.lower()))
+    except (av.EOFError, av.InvalidDataError):
+        if small and path.read_bytes().startswith(_HEADERS):
+            return None
+        raise
+    if container.streams or not (small and "mp4" in container.format.name):
+        return container
+    container.close()
+    return None
 
 
 def _open_address(spec: SourceSpec, cleanup: ExitStack) -> Input:
@@ -98,34 +125,42 @@ def _open_address(spec: SourceSpec, cleanup: ExitStack) -> Input:
     # Not PyAV's timeout, which takes the GIL several times for each read.
     options["rw_timeout"] = str(round(STALL_SECONDS * 1e6))
     raw = {"raw_packet_size": str(_CHUNK_BYTES), "probesize": "32", "overrun_nonfatal": "1"}
+    if scheme == "udp":
+        raw["timeout"] = options["rw_timeout"]  # which it overwrites, by default with "for ever"
     carrier = cleanup.enter_context(_open(address, format="data", container_options=options | raw))
     wire = Wire(_chunks(carrier))
+    if not wire.head(1):
+        raise wire.error or TimeoutError
     if hls.is_playlist(wire.head(8)):
+        if b"#EXT-X-" not in wire.head(_CHUNK_BYTES):  # we would wait for a station's end
+            raise SourceError(f"{spec.label}: is a list of streams; give one of its addresses")
         cleanup.close()
         return _open_playlist(bare, login)
     if not carrier.size:
         return Input(open_wire(wire), live=True, wire=wire)
     cleanup.close()  # a recording may need to seek
     options |= _FILE_OPTIONS.get(Path(spec.label).suffix.lower(), {})
-    return Input(_open(address, container_options=options))
+    return Input(_open_sent(address, None, options))
 
 
 def _chunks(carrier: InputContainer) -> Iterator[bytes]:
     try:
         yield from map(bytes, carrier.demux())
     except av.FFmpegError as error:
-        if error.errno != errno.EIO:  # which is how a hang-up comes where no length was given
+        if error.errno != errno.EIO:  # a hang-up where no length was given, or UDP's timeout
             raise
 
 
 def _open_playlist(address: str, login: str | None) -> Input:
     fetcher = hls.Fetcher(address, login)
+    # A segment may have any name, but FFmpeg expects a suffix that it knows.
+    options = {"http_persistent": "0", "http_multiple": "0", "extension_picky": "0"}
     try:
         container = _open(
             address,
             format="hls",
             io_open=fetcher,
-            container_options={"http_persistent": "0", "http_multiple": "0"} | _QUICK_START,
+            container_options=options | _QUICK_START,
             timeout=(2 * STALL_SECONDS, 3 * STALL_SECONDS),  # it is quiet for a whole segment
         )
     except av.FFmpegError as error:

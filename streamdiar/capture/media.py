@@ -111,7 +111,12 @@ class MediaSource(Source):
                     wire.heard(None if packet.pos is None else packet.pos + packet.size)
                 for frame in frames:
                     yield from converter.convert(frame)
-        if bad_packets and not heard:
+        if wire and not heard and "mp4" in self._input.container.format.name:
+            raise SourceError(
+                f"{self._spec.label}: is an MP4 whose index follows its audio; "
+                "save it as a file first"
+            )
+        if not heard and (bad_packets or (self.seconds or 0) >= _SHORTEST_GAP_SECONDS):
             raise SourceError(
                 f"{self._spec.label}: none of its audio can be decoded; "
                 "check that it plays elsewhere"

@@ -15,7 +15,10 @@ import av
 from streamdiar.acoustics.units import SAMPLE_RATE, STEP_SAMPLES
 from streamdiar.capture.base import STALL_SECONDS
 
-_SIGNATURES = re.compile(rb"RIFF|RF64|FORM|fLaC|OggS|ID3|\x1aE\xdf\xa3|....ftyp", re.DOTALL)
+_SIGNATURES = re.compile(
+    rb"RF64|riff|FORM|caff|\.snd|fLaC|OggS|ID3|FLV\x01|0&\xb2u|\x1aE\xdf\xa3|....ftyp", re.DOTALL
+)
+_FRAME_STARTS = {"mp3": b"\xff", "aac": b"\xff", "ac3": b"\x0bw"}
 # What begins anew in the middle of a stream that began with the key.
 _SEAMS = {b"RIFF": re.compile(rb"RIFF....WAVE", re.DOTALL), b"OggS": re.compile(rb"OggS\x00\x02")}
 _SEAM_BYTES = 12
@@ -131,14 +134,14 @@ def _wav_options(head: bytes) -> dict[str, str]:
 
 
 def _bare_format(head: bytes) -> str | None:
-    """MPEG-TS, MP3 and AAC have no header, and may be joined in the middle of a packet."""
+    """MPEG-TS, MP3, AAC and AC-3 have no header, and may be joined in the middle of a packet."""
     if len(head) < _SNIFFED_BYTES[0]:
         return None
     for start in range(_TS_PACKET_BYTES):
         syncs, counters = (set(head[start + at :: _TS_PACKET_BYTES]) for at in (0, 3))
         if syncs == {0x47} and len(counters) > 3:
             return "mpegts"
-    return next((name for name in ("mp3", "aac") if _mostly_decodes(head, name)), None)
+    return next((name for name in _FRAME_STARTS if _mostly_decodes(head, name)), None)
 
 
 def _mostly_decodes(head: bytes, name: str) -> bool:
@@ -147,7 +150,7 @@ def _mostly_decodes(head: bytes, name: str) -> bool:
         with av.open(io.BytesIO(head), "r", format=name, metadata_errors="ignore") as container:
             for packet in container.demux(audio=0):
                 with suppress(av.FFmpegError):
-                    if bytes(packet).startswith(b"\xff") and packet.decode():
+                    if bytes(packet).startswith(_FRAME_STARTS[name]) and packet.decode():
                         sizes.append(packet.size)
     except av.FFmpegError:
         pass  # the last packet is cut short
