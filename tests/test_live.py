@@ -104,6 +104,16 @@ def test_without_portaudio_the_message_says_what_to_install():
         assert result.returncode == 0  # the wheel brings its own
 
 
+def test_a_portaudio_that_cannot_start_is_explained(station, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise Exception('no server', -9999)")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    assert_one_line(streamdiar("devices", env=environment), 1, "cannot be listed (no server)")
+    with station.daemon("device:", env=environment) as daemon:
+        station.listen_until(an_alarm("alarm.raised"))
+        daemon.terminate()
+        assert "cannot be listed (no server)" in station.finish(daemon)
+
+
 def test_an_icecast_stream_comes_out_as_turns_before_and_after_an_outage(
     station, socket_folder, pieces
 ):

@@ -28,6 +28,7 @@ _NO_PORTAUDIO = (
     "sound cards need the PortAudio library, which is not installed; "
     "install libportaudio2 (Debian, Ubuntu) or portaudio (Fedora, Arch)"
 )
+_CANNOT_START = "sound cards cannot be listed ({}); start the sound server that PortAudio expects"
 
 # Samples as [samples, channels] and the seconds lost before them, or None when the card is gone.
 # Unbounded, but its reader hands each block straight to a ring that never waits.
@@ -46,6 +47,8 @@ def input_cards() -> list[Card]:
         import sounddevice
     except OSError:
         raise SourceError(_NO_PORTAUDIO) from None
+    except Exception as error:  # its class is in the module that failed to load
+        raise SourceError(_CANNOT_START.format(error.args[0])) from None
     return [
         Card(device["name"], device["max_input_channels"], round(device["default_samplerate"]))
         for device in sounddevice.query_devices()
@@ -196,6 +199,8 @@ def _explain(spec: SourceSpec, facts: dict[str, Any]) -> SourceError:
     match facts.get("problem"):
         case "library":
             return UnusableSourceError(_NO_PORTAUDIO)
+        case "start":
+            cause = _CANNOT_START.format(facts["cause"])
         case "driver":
             cause = "its driver hung or crashed while opening; check the card and the kernel's log"
         case "name":

@@ -44,6 +44,8 @@ def _open(wanted: str, rate: int, channels: int) -> tuple[Any, dict[str, Any]]:
         import sounddevice
     except OSError:
         return None, {"problem": "library"}
+    except Exception as error:  # a PortAudioError, as when it finds no PulseAudio server
+        return None, {"problem": "start", "cause": str(error.args[0])}
     cards = {c["name"]: c for c in sounddevice.query_devices() if c["max_input_channels"]}
     default = (
         name for name, card in cards.items() if card["index"] == sounddevice.default.device[0]
