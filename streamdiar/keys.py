@@ -1,8 +1,9 @@
 """CURVE keys, and the files that hold them."""
 
 import os
-import re
+import struct
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,10 +30,8 @@ class Key:
 
 
 def check_key(text: object) -> str:
-    if isinstance(text, str) and re.fullmatch(f"[{re.escape(z85.Z85CHARS.decode())}]{{40}}", text):
-        # The last few values of five such characters do not fit in four bytes.
-        groups = (text[at : at + 5].encode() for at in range(0, 40, 5))
-        if all([z85.Z85MAP[c] for c in group] <= [82, 23, 54, 12, 0] for group in groups):
+    with suppress(ValueError, KeyError, struct.error):
+        if isinstance(text, str) and len(text) == 40 and z85.decode(text):
             return text
     raise KeyFileError("is not a key; give the 40 characters that `streamdiar keys` printed")
 
@@ -60,7 +59,7 @@ def load_key(path: Path) -> Key:
         raise KeyFileError(
             f"{path}: {error.strerror}; check the path and its permissions"
         ) from None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise KeyFileError(f"{path}: is not a key file; make one with `streamdiar keys`") from None
     if mode & 0o007:
         raise KeyFileError(f"{path}: is open to every user of this machine; run chmod o= on it")

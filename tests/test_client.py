@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from unittest import mock
 
 import msgpack
 import pytest
@@ -14,7 +15,7 @@ from processes import free_port, wait_for
 from publisher import Publisher, by_stream, gather, turn
 
 from streamdiar import Control, Subscriber
-from streamdiar.client import EndpointError, Unreachable, link
+from streamdiar.client import ClientError, EndpointError, Unreachable, link, load_cursors
 from streamdiar.events import (
     AlarmRaised,
     ProtocolError,
@@ -22,6 +23,7 @@ from streamdiar.events import (
     SpeakerMerged,
     to_wire,
 )
+from streamdiar.service import control as control_server
 from streamdiar.service import sockets
 from streamdiar.turns import Turn
 
@@ -172,6 +174,20 @@ def test_without_history_a_snapshot_comes_first(daemon):
         assert daemon.send(1) == gather(subscriber, daemon)
 
 
+def test_joining_many_streams_takes_few_requests(daemon):
+    for number in range(50):
+        daemon.send(2, f"s{number}")
+    with (
+        mock.patch.object(control_server, "execute", wraps=control_server.execute) as execute,
+        Subscriber(daemon.events, history=False) as subscriber,
+    ):
+        snapshots = by_stream(gather(subscriber, daemon))
+        assert [(each.stream, each.seq) for each in snapshots] == [
+            (each.stream, 2) for each in by_stream(daemon.sent[::2])
+        ]
+    assert sum(call.args[1] != "cursors" for call in execute.call_args_list) < 50
+
+
 def test_two_daemons_may_have_streams_of_one_name(socket_folder):
     with Publisher(socket_folder / "1") as one, Publisher(socket_folder / "2") as two:
         one.send(3), two.send(4), two.send(2, "a-2")
@@ -284,6 +300,20 @@ def test_bad_endpoints_and_an_absent_daemon_are_explained(socket_folder):
     assert "hunter2" not in str(error.value)
     with pytest.raises(Unreachable, match="no daemon answered"):
         Control(f"ipc://{socket_folder}/nobody", timeout_seconds=0.05).status()
+
+
+@pytest.mark.parametrize("cursor", ['["r", 1e30]', r'["\ud800", 1]', '["r"]', "[" * 5_000])
+def test_a_damaged_cursor_file_is_refused(tmp_path, cursor):
+    (tmp_path / "c").write_text(f'{{"version": 1, "cursors": {{"e": {{"a": {cursor}}}}}}}')
+    with pytest.raises(ClientError, match="is not a cursor file"):
+        load_cursors(tmp_path / "c")
+
+
+@pytest.mark.parametrize("secret", [f"'{'#' * 40}'", f"'{'é' * 40}'", f"'{'~' * 40}'", "[" * 4_000])
+def test_a_damaged_key_file_is_refused(tmp_path, secret):
+    (tmp_path / "k").write_text(f"secret = {secret}")
+    with pytest.raises(EndpointError, match="is not a key file"):
+        Control(f"ipc://{tmp_path}/nobody", key=tmp_path / "k")
 
 
 def loaded_by(statement):

@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+import msgpack
+
 from streamdiar.client.connection import ClientError
 from streamdiar.client.reader import SavedCursors, parse_cursors
 
@@ -18,7 +20,9 @@ def load_cursors(path: Path | str) -> SavedCursors:
         saved = json.loads(data)
         if saved["version"] != _VERSION:
             raise ClientError(f"{path}: is from a later release of streamdiar; use that one")
-        return parse_cursors(saved["cursors"])
+        cursors = parse_cursors(saved["cursors"])
+        msgpack.packb(cursors)  # JSON holds numbers and text that no request can
+        return cursors
     except FileNotFoundError:
         return {}
     except OSError as error:

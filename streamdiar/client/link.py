@@ -4,6 +4,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import msgpack
@@ -18,6 +19,7 @@ from streamdiar.events import Heartbeat, ProtocolError, unpack_event
 from streamdiar.keys import Key
 
 _LIVE_BATCH = 1_000
+_SNAPSHOTS_AT_ONCE = 20
 _MOST_WAITING = 200_000  # more than the queues of both sides hold
 _CONNECTING_SECONDS = 5.0
 _FIRST_HEARTBEAT_SECONDS = 20.0
@@ -54,7 +56,7 @@ class Address:
 class _Question:
     number: bytes
     request: dict[str, Any]
-    order: StreamOrder | None
+    orders: list[StreamOrder]
     sent: float
 
 
@@ -167,14 +169,26 @@ class Link:
             return
         if now >= self._compare_at:
             self._compare_at = now + _COMPARE_SECONDS
-            order, request = None, {"command": "cursors"}
-        elif order := next(iter(self._behind.values()), None):
-            request = order.request()
-        else:
-            return
+            self._send(control, {"command": "cursors"}, [])
+        elif self._behind:
+            self._send(control, *self._next_request())
+
+    def _send(
+        self, control: Connection, request: dict[str, Any], orders: list[StreamOrder]
+    ) -> None:
         self._questions += 1
-        self._question = _Question(b"%d" % self._questions, request, order, now)
+        self._question = _Question(b"%d" % self._questions, request, orders, time.monotonic())
         control.socket.send_multipart([self._question.number, b"", msgpack.packb(request)])
+
+    def _next_request(self) -> tuple[dict[str, Any], list[StreamOrder]]:
+        """For the stream whose turn it is. Others can share a request for a snapshot."""
+        first = next(iter(self._behind.values()))
+        if not first.wants_snapshot:
+            return first.request(), [first]
+        wanting = (order for order in self._behind.values() if order.wants_snapshot)
+        orders = list(islice(wanting, _SNAPSHOTS_AT_ONCE))
+        requests = [order.request() for order in orders]
+        return requests[0] | {"streams": [order.stream for order in orders]}, orders
 
     def _read_reply(self, control: Connection) -> None:
         while control.socket.poll(0):
@@ -184,20 +198,21 @@ class Link:
                 try:
                     self._use_reply(question, read_reply(control.endpoint, frames[-1]))
                 except Refused as refusal:
-                    self._bear_refusal(question.order, refusal)
+                    self._bear_refusal(question.orders, refusal)
                 except (KeyError, TypeError, AttributeError):
                     command = question.request["command"]
                     raise ProtocolError(f"got a malformed reply to {command}") from None
-                if order := question.order:
+                for order in question.orders:
                     self._behind.pop(order.stream, None)  # to the back of the queue
                     self._queue(order)
                 return
 
     def _use_reply(self, question: _Question, reply: dict[str, Any]) -> None:
-        if question.order:
+        if question.orders:
             # Only the live messages tell where unstored events belong among the runs.
             self._read_live(_MOST_WAITING)
-            question.order.answer(question.request, reply)
+            for order in question.orders:
+                order.answer(question.request, reply)
             return
         for stream, newest in reply["streams"].items():
             wanted = self._wishes.history or stream in self.orders
@@ -207,14 +222,15 @@ class Link:
                 self._queue(order)
         self._heard.clear()
 
-    def _bear_refusal(self, order: StreamOrder | None, refusal: Refused) -> None:
+    def _bear_refusal(self, orders: list[StreamOrder], refusal: Refused) -> None:
         if refusal.code == "busy":
             self._ask_at = time.monotonic() + _BUSY_SECONDS
-        elif order and self._insist:
+        elif orders and self._insist:
             self._ask_at = time.monotonic() + _CONNECTING_SECONDS
-            log.warning("%s: waiting to fetch events: %s", order.stream, refusal)
-        elif order:
-            order.give_up(str(refusal))
+            log.warning("%s: waiting to fetch events: %s", orders[0].stream, refusal)
+        else:
+            for order in orders:
+                order.give_up(str(refusal))
 
     def _do_without_control(self) -> None:
         if obstacle := self.events.obstacle:

@@ -58,6 +58,10 @@ class StreamOrder:
         return self._wants_replay or self._wants_snapshot
 
     @property
+    def wants_snapshot(self) -> bool:
+        return self._wants_snapshot
+
+    @property
     def holding(self) -> bool:
         return bool(self._held)
 
@@ -177,6 +181,7 @@ class StreamOrder:
         self._snapshot = snapshot
         if not self._wishes.history and (self.run is None or self._from_oldest):
             self._jump_to_snapshot()
+            self._settle()  # a snapshot ends where the journal does, so a replay would be empty
         elif snapshot["seq"] == self._reached.get(snapshot["run"]):
             self._snapshot = None
             self._take(snapshot)
