@@ -8,7 +8,7 @@ nats-server and the fleet extra.
 
 import argparse
 import asyncio
-import socket
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -22,7 +22,11 @@ from types import SimpleNamespace
 import msgpack
 import nats
 import psutil
-from common import STREAMDIAR, table
+from common import ROOT, STREAMDIAR, table
+
+sys.path.insert(0, str(ROOT / "tests"))
+
+from processes import free_port
 
 from streamdiar import Diarizer, Subscriber, read_recording
 from streamdiar.cli.demo import RECORDING
@@ -75,11 +79,6 @@ def start(cleanup: ExitStack, *arguments: object) -> psutil.Popen:
     cleanup.callback(process.wait)
     cleanup.callback(process.kill)
     return process
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def start_servers(folder: Path, count: int, cleanup: ExitStack) -> tuple[list, list[str]]:

@@ -16,6 +16,7 @@ import pytest
 from dashboard_desk import Desk
 from processes import DEMO, PATIENCE_SECONDS, assert_one_line, command, free_port, wait_for
 from publisher import Publisher, by_stream, gather, turn
+from servers import make_certificate
 
 from streamdiar import read_recording
 from streamdiar.client import EndpointError
@@ -228,13 +229,15 @@ def test_a_second_forwarder_of_one_name_is_noticed(fleet, daemon):
     assert "its own name with --machine" in fleet.log.read_text()
 
 
-def test_a_reader_passes_over_a_message_that_is_no_event(fleet, daemon, caplog):
+def test_a_reader_passes_over_messages_of_other_programs(fleet, daemon, caplog):
     fleet.serve()
     fleet.ask(lambda js: js.add_stream(name="streamdiar-m", subjects=["streamdiar.m.*"]))
     event = to_wire(daemon.send(1)[0])
     for body in (b"hello", msgpack.packb(event | {"start": "soon"}), msgpack.packb(event)):
         fleet.ask(lambda js, body=body: js.publish("streamdiar.m.a", body))
-    with subscribe(fleet.address) as reader:
+    fleet.ask(lambda js: js.create_key_value(bucket="streamdiar-checkpoints"))
+    fleet.ask(lambda js: js.publish("$KV.streamdiar-checkpoints.m", b"hello"))
+    with subscribe(fleet.address, history=False) as reader:
         assert gather(reader, count=1) == daemon.sent
     assert "streamdiar.m.a: got a message that is not" in caplog.text
     assert "without a valid start" in caplog.text
@@ -284,6 +287,21 @@ def test_the_pages_server_takes_the_right_login_and_no_password_is_logged(fleet,
         listener = fleet.start(arguments, stdout=subprocess.PIPE, stderr=log, text=True)
     assert any("m/a  ann spoke" in line for line in listener.stdout)
     assert "s3cre" not in fleet.log.read_text()
+
+
+def test_tls_needs_a_trusted_certificate(fleet, daemon, require, monkeypatch, caplog):
+    pem, address = make_certificate(fleet.folder, require), f"tls://localhost:{fleet.port}"
+    plain = fleet.serve()
+    with subscribe(address):
+        wait_for(lambda: "offers no TLS" in caplog.text)
+        kill(plain)
+        fleet.serve("-js", "-sd", fleet.folder / "nats", "--tls", "--tlscert", pem, "--tlskey", pem)
+        wait_for(lambda: "certificate is not trusted" in caplog.text)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    daemon.send(3)
+    fleet.forward(daemon.events, "m", "--control", daemon.control, address=address)
+    with subscribe(address) as reader:
+        assert gather(reader, count=3) == daemon.sent
 
 
 def test_a_server_without_jetstream_is_named_as_the_cause(fleet, caplog):

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -119,6 +120,13 @@ def in_words(error: Exception) -> str:
         return f"the login was refused; give USER:PASSWORD in {LOGIN_VARIABLE}"
     if isinstance(error, nats.js.errors.ServiceUnavailableError) and not error.description:
         return "JetStream is not available; start the server with --jetstream"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted ({error.verify_message}); "
+            "use the name that it was made for, and name a private authority in SSL_CERT_FILE"
+        )
+    if isinstance(error, nats.errors.SecureConnWantedError):
+        return "the server offers no TLS; give it a certificate"
     if isinstance(error, ConnectionRefusedError):
         return "no server is there"
     if isinstance(error, nats.errors.StaleConnectionError | nats.errors.ConnectionClosedError):

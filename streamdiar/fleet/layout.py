@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from types import UnionType
-from typing import Any
 
 import msgpack
 from nats.js import JetStreamContext
@@ -74,8 +73,11 @@ async def read_checkpoint(
         entry = await jetstream.get_last_msg(f"KV_{BUCKET}", f"$KV.{BUCKET}.{key}")
     except NotFoundError:
         return None
-    saved: dict[str, Any] = unpack(entry.data) if entry.data else {}
-    if saved.get("birth") != birth(store) or saved["position"] > store.state.last_seq:
+    try:
+        saved = unpack(entry.data or b"")
+        if saved["birth"] != birth(store) or saved["position"] > store.state.last_seq:
+            return None
+        cursors = parse_cursors({key: saved["cursors"]})[key]
+    except (ValueError, KeyError, TypeError, AttributeError):  # deleted, or not ours
         return None
-    cursors = parse_cursors({key: saved["cursors"]})[key]
     return Checkpoint(saved["birth"], saved["position"], cursors, saved["snapshot"])
