@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,7 @@ class Command:
 _loaded: dict[str, Command] = {}
 
 
+@cache
 def commands(wanted: str | None = None) -> Mapping[str, Command]:
     """All of them, or at least the one that is wanted."""
     for module in _MODULES:
