@@ -15,7 +15,11 @@ Models = Annotated[
 ]
 State = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="The state folder: journal, speakers, people and clips."),
+    typer.Option(
+        metavar="DIR",
+        readable=False,  # or Typer refuses a closed folder, without saying what to do
+        help="The state folder: journal, speakers, people and clips.",
+    ),
 ]
 Control = Annotated[
     str | None,

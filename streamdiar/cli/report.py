@@ -61,7 +61,8 @@ def report(
         Literal["table", "csv", "json", "rttm"], typer.Option("--format", help="RTTM is for talk.")
     ] = "table",
     states: Annotated[
-        list[Path] | None, _text("--state", metavar="DIR", help="A state folder; repeatable.")
+        list[Path] | None,
+        typer.Option("--state", metavar="DIR", readable=False, help="A state folder; repeatable."),
     ] = None,
     controls: Annotated[
         list[str] | None, _text("--control", metavar="ENDPOINT", help="A daemon; repeatable.")

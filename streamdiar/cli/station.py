@@ -45,6 +45,11 @@ def request(
         fail("give either --state or --control, not both", BAD_USAGE)
     if not state:
         return _ask_daemon(command, control, key, arguments)
+    if os.access(state, os.F_OK) and not os.access(state, os.R_OK):
+        fail(
+            f"{state}: permission denied; leave out --state to ask this machine's daemon, "
+            "or run this as the folder's owner"
+        )
 
     from streamdiar.service.commands import CommandError, commands, execute
     from streamdiar.service.station import StoppedStation
