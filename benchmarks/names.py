@@ -2,10 +2,8 @@
 
     python benchmarks/names.py [--profiles neural builtin] [--only naming reports cost]
 
-Exits with 1 if a target is missed. The odds and the naming threshold were calibrated on
-corpus/train, and on the third of corpus/test's lesser voices that `cast` leaves out. The rules for
-rival people and for callers, and the builtin profile's extra caution, were added after this
-benchmark had shown errors, so it flatters them.
+Exits with 1 if a target is missed. The odds were calibrated on corpus/train, but the rules and
+thresholds were also tuned on programmes of these voices, the first of the three among them.
 """
 
 import json
@@ -13,9 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +33,7 @@ PEOPLE, ENROLLED_SECONDS = 20, 20
 CORPUS = SHARED / "corpus" / "test"
 FRAMES_PER_SECOND = 100
 # Where voices are heard, and how many turns a person and a stranger have at most.
+SHUFFLES = ("", "-second", "-third")  # one programme is too few to show a rare wrong name
 CASES = {
     "broadcast": (["studio", "studio", "field", "bed"], 5, 2),
     "telephone": (["phone"], 2, 1),
@@ -154,24 +153,31 @@ def summary(results):
 
 
 def naming(models, _):
-    results = {}
-    for case in CASES:
-        studio = Studio(CORPUS, case)
+    results = defaultdict(list)
+    for case, shuffle in product(CASES, SHUFFLES):
+        studio = Studio(CORPUS, case + shuffle)
         people, strangers = cast(studio)
         prints = enrolled(studio, people, models)
         audio, reference = programme(studio, people, strangers, case)
-        results[case] = scored(diarized(audio, models, prints), reference, sorted(prints))
+        results[case].append(scored(diarized(audio, models, prints), reference, sorted(prints)))
         print(f"{case}: {len(audio) / RATE / 60:.0f} min, {len(strangers)} strangers")
     header = ["Precision", "Recall", "Wait, s"]
     rows = [
-        [key, *(cell for case in CASES for cell in summary([results[case][key]])[:3])]
+        [
+            key,
+            *(
+                cell
+                for case in CASES
+                for cell in summary([each[key] for each in results[case]])[:3]
+            ),
+        ]
         for key in sorted(prints)
     ]
     table(["Person", *header, *(f"{each} by telephone" for each in header)], rows)
-    totals = {case: summary(results[case].values()) for case in CASES}
+    totals = {case: summary([n for each in results[case] for n in each.values()]) for case in CASES}
     table(["Case", *header, "Named within 5 s"], [[case, *row] for case, row in totals.items()])
     precision, recall, _, in_time = totals["broadcast"]
-    prompt = models.profile == "builtin" or (recall >= 90 and in_time == PEOPLE)
+    prompt = models.profile == "builtin" or (recall >= 90 and in_time == PEOPLE * len(SHUFFLES))
     return prompt and precision != "-" and precision >= 99
 
 

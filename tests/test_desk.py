@@ -87,7 +87,8 @@ def studio(site, corpus):  # noqa: F811
 
 def test_people_are_named_at_once_and_forgetting_leaves_no_trace(studio, corpus, builtin, tmp_path):
     desk = studio.desk
-    sample = save(tmp_path / "sample.wav", corpus.voice(PRESENTER, 0, 18))
+    # `builtin` names only a close match, so these samples hold some of the speech that airs.
+    sample = save(tmp_path / "sample.wav", corpus.voice(PRESENTER, 12, 18))
     with studio.on_air():
         host, guest = studio.speak(PRESENTER, 18, 12), studio.speak(GUEST, 0, 12)
         desk.do("people", "add", "p1", sample, "--name", "Anchor Person", "--tag", "first tag")

@@ -12,7 +12,6 @@ from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.finder import Models, PieceFinder
 from streamdiar.speakers.names import Names
-from streamdiar.speakers.people import is_narrow
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
@@ -45,10 +44,9 @@ class TurnTrack:
             return moment.now if at_end else moment.origin + tick * TICK_SAMPLES
 
         def in_doubt(piece: Piece) -> bool:
-            # One caller can pass for another by the cheap evidence, which is too little for a name.
-            if self.recognition.verdicts and is_narrow(piece.record):
-                return True
-            return not clusterer.is_sure(sample(piece.start), sample(piece.end), tuning)
+            start, end = sample(piece.start), sample(piece.end)
+            unproven = self.recognition.needs_proof(start, piece.record)
+            return unproven or not clusterer.is_sure(start, end, tuning)
 
         def promising(piece: Piece) -> bool:
             start, end = sample(piece.start), sample(piece.end)
@@ -115,9 +113,10 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        merges = clusterer.regroup(
-            tuning, recogniser.identities() if recogniser else self.names.persons
-        )
+        if recogniser:
+            merges = clusterer.regroup(tuning, recogniser.identities(), recogniser.misnames)
+        else:
+            merges = clusterer.regroup(tuning, self.names.persons)
         heirs: dict[int, str | None] = {}
         for speaker, into in merges:
             self.relabel(speaker, into)

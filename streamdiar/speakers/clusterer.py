@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, permutations
 
@@ -136,12 +136,15 @@ class Clusterer:
         return penalties
 
     def regroup(
-        self, tuning: Tuning, persons: Mapping[int, str | None] = {}
+        self,
+        tuning: Tuning,
+        persons: Mapping[int, str | None] = {},
+        misnames: Callable[[int, int], bool] | None = None,
     ) -> list[tuple[int, int]]:
         """Cluster the recent pieces afresh, with the speakers they may belong to.
 
         This one pass merges, splits and relabels. It returns each (speaker, into) that it merged.
-        Speakers who are different `persons` stay apart.
+        Speakers who are different `persons` stay apart, and so do two whose merge `misnames` one.
         """
         members = [member for member in self.recent if not member.repeated]
         if not members:
@@ -169,7 +172,9 @@ class Clusterer:
             self.roster.row(member.speaker, len(member.record))
         allowed = []
         for speaker, into in merges:
-            if not self._distinct(speaker, into, persons):
+            if not (
+                self._distinct(speaker, into, persons) or (misnames and misnames(speaker, into))
+            ):
                 self.merge(speaker, into)
                 allowed.append((speaker, into))
         self.recount()

@@ -21,12 +21,14 @@ CEPSTRA = 19
 LIFTER = ((np.arange(1, CEPSTRA + 1) + 2) / 36).astype(np.float32)
 PRIOR_FRAMES = 10.0
 
-TOP_BANDS = slice(66, 78)
-# How far the bands below 130 Hz and above 5 kHz lie under those from 500 Hz to 3 kHz.
+# The steps at the two edges of the telephone band: from 100 to 400 Hz, and from 4.7 to 2.5 kHz.
+# Nothing higher counts, as AM radio and low bit rates lose that too.
 NARROWNESS = np.zeros(MEL_BANDS, np.float32)
-NARROWNESS[1:5], NARROWNESS[15:50], NARROWNESS[TOP_BANDS] = -1 / 4, 2 / 35, -1 / 12
-WIDE_BAND, TELEPHONE_BAND = 4.0, 9.0
-# Audio that was sampled at 8 kHz has nothing at all up there, not even hiss.
+NARROWNESS[1:5], NARROWNESS[10:16] = -1 / 4, 1 / 6
+NARROWNESS[62:68], NARROWNESS[40:54] = -1 / 6, 1 / 14
+WIDE_BAND, TELEPHONE_BAND = 4.0, 8.5
+# Audio that was sampled at 8 kHz has nothing at all above 5 kHz, not even hiss.
+TOP_BANDS = slice(66, 78)
 EMPTY_LEVEL = math.log(DYNAMIC_RANGE) + 0.2
 
 SECONDS, DEEP_SECONDS, NARROW_SECONDS, EMPTY_SECONDS = range(4)

@@ -85,7 +85,7 @@ class PieceFinder:
         self.suspects = cutter.suspects
         if models.neural:
             for index, piece in enumerate(closed + unsettled):
-                if not resting and in_doubt(piece):
+                if not resting and (in_doubt(piece) or promising(piece)):
                     again = index < len(closed) or promising(piece)
                     self.prober.probe(piece, again, activity, hearing, models.neural, tuning)
                 self.prober.add_to_record(piece)

@@ -10,28 +10,29 @@ from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS
 from streamdiar.speakers.names import Names
-from streamdiar.speakers.people import People, Voiceprint, scale_of
+from streamdiar.speakers.people import UNLIKE_ODDS, People, Voiceprint, is_narrow, scale_of
 
 # Log-odds of the likeliest person against all the others and a stranger.
 NAMING_ODDS, KEEPING_ODDS, PROMISING_ODDS = 2.5, 0.5, -2.5
+PLAIN_ODDS = 5.0  # for one piece to be named against the word of the clusterer
 RIVAL_ODDS = 0.5
 FEWEST_PEOPLE = 20  # a shorter list is no reason to accept a poorer match
 # A speaker or a piece is judged again when this much of its speech has come or gone.
 NEWS_SHARE, NEWS_SECONDS = 0.2, 10.0
-TELLING_SECONDS = 2.0  # a shorter piece goes with the one before it
+TELLING_SECONDS = 2.0  # a shorter piece goes with the one before it, unless it is unlike
 ENOUGH_PROBED_SECONDS = 3.5
 LONGEST_PAUSE = SAMPLE_RATE
 
 
 @dataclass
 class Verdict:
-    """On one piece of a named speaker."""
+    """On one piece of a speaker, who is this person or else has no name."""
 
-    person: str
+    person: str | None
     seconds: float
-    aside: int | None  # the id that it is shown with, if it does not sound like the person
+    aside: int | None  # the id that it is shown with, if it does not sound like its speaker
 
-    def holds_for(self, person: str, seconds: float) -> bool:
+    def holds_for(self, person: str | None, seconds: float) -> bool:
         return person == self.person and abs(seconds - self.seconds) <= NEWS_SHARE * self.seconds
 
 
@@ -43,6 +44,16 @@ class Recognition:
     judged: dict[int, list[float]] = field(default_factory=dict)
     verdicts: dict[int, Verdict] = field(default_factory=dict)  # by the piece's start
     promising: list[int] = field(default_factory=list)  # middles of open pieces worth a longer look
+
+    def needs_proof(self, start: int, record: Floats) -> bool:
+        """Whether the cheap evidence is too little for the name that a piece may get.
+
+        One caller can pass for another, and a piece can open with the last words of someone else.
+        """
+        if is_narrow(record):
+            return any(verdict.person for verdict in self.verdicts.values())
+        verdict = self.verdicts.get(start)
+        return bool(verdict and verdict.person and 0 < 2 * verdict.seconds < record[SECONDS])
 
     def label(self, member: Member) -> int:
         verdict = self.verdicts.get(member.start)
@@ -121,6 +132,17 @@ class Recogniser:
         unlike &= roster.final[:, SECONDS] >= TELLING_SECONDS
         return {roster.ids[row]: None for row in np.flatnonzero(unlike)} | persons
 
+    def misnames(self, one: int, other: int) -> bool:
+        """Whether a merge would put a person's name on speech that does not bear it out."""
+        persons = self.names.persons
+        named, unnamed = (one, other) if persons.get(one) else (other, one)
+        key = persons.get(named)
+        if not key or unnamed in persons:
+            return False
+        return any(
+            self._belies(key, voice) for voice in (self._final(unnamed), self._whole(unnamed))
+        )
+
     def _is_promising(self, guess: Member) -> bool:
         key, odds = self._likeliest(self._voice(guess.record))
         return odds > PROMISING_ODDS and key != self.names.persons.get(self.state.label(guess))
@@ -160,10 +182,14 @@ class Recogniser:
             return None
         final = roster.final[roster.ids.index(speaker)]
         members = [m for m in clusterer.recent + clusterer.guesses if m.speaker == speaker]
-        if not members or final[SECONDS] < TELLING_SECONDS:
+        if not members or not final[SECONDS]:
             return None
         key, odds = self._likeliest(self._voice(np.sum([m.record for m in members], axis=0)))
-        if key is None or odds <= NAMING_ODDS or self._bears_out(key, self._voice(final)):
+        if key is None or odds <= NAMING_ODDS:
+            return None
+        voice = self._voice(final)
+        unchecked = voice is None and final[SECONDS] >= TELLING_SECONDS
+        if not (unchecked or self._belies(key, voice)):
             return None
         fresh = self._fresh_id()
         for member in members:
@@ -174,15 +200,16 @@ class Recogniser:
         return fresh
 
     def _screen_pieces(self) -> None:
-        """A cluster can hold two voices, so each of its pieces has to bear the name out."""
+        """A cluster can hold two voices, so each piece has to bear out its name, or its lack."""
         known, verdicts, before = self.state.verdicts, {}, None
         for member in self.clusterer.recent + self.clusterer.guesses:
             person = self.names.persons.get(member.speaker)
-            if person and person in self.people and member.speaker not in self.names.given:
+            if (not person or person in self.people) and member.speaker not in self.names.given:
                 verdict = known.get(member.start)
                 seconds = member.record.item(scale_of(self.digests).seconds)
                 if not (verdict and verdict.holds_for(person, seconds)):
                     goes_on = before and member.start - before.end <= LONGEST_PAUSE
+                    goes_on = goes_on and (person or (before and before.speaker == member.speaker))
                     last = verdicts.get(before.start) if before and goes_on else None
                     verdict = Verdict(person, seconds, self._aside(member, person, verdict, last))
                 verdicts[member.start] = verdict
@@ -190,16 +217,34 @@ class Recogniser:
         self.state.verdicts = verdicts
 
     def _aside(
-        self, member: Member, person: str, earlier: Verdict | None, last: Verdict | None
+        self, member: Member, person: str | None, earlier: Verdict | None, last: Verdict | None
     ) -> int | None:
         """`earlier` was the verdict on this piece, and `last` is on the piece that it follows."""
-        voice, last = self._voice(member.record), last if last and last.person == person else None
+        voice = self._voice(member.record)
+        shown = self.names.persons.get(last.aside) if last and last.aside else person
+        if last and (last.person != person or (shown and self._belies(shown, voice))):
+            last = None
         brief = member.end - member.start < TELLING_SECONDS * SAMPLE_RATE
         if (voice is None and not self.economising) or (brief and last):
             return last.aside if last else None
-        if self._bears_out(person, voice):
+        if self._bears_out(person, voice) if person else not self._stands_out(member, voice):
             return None
         return (last and last.aside) or (earlier and earlier.aside) or self._fresh_id()
+
+    def _stands_out(self, member: Member, voice: Voiceprint | None) -> bool:
+        """Whether a piece is plainly a person's, and the rest of its speaker is a stranger."""
+        key, odds = self._likeliest(voice)
+        if key is None or odds <= PLAIN_ODDS:
+            return False
+        return self._belies(key, self._whole(member.speaker, but=member))
+
+    def _belies(self, person: str, voice: Voiceprint | None) -> bool:
+        """Whether speech is someone else's. If it is brief, it has to be plainly so."""
+        if voice is None or person not in self.people:
+            return False
+        if voice.seconds < TELLING_SECONDS:
+            return self.people.odds_of(person, voice) < UNLIKE_ODDS
+        return not self._bears_out(person, voice)
 
     def _bears_out(self, person: str, voice: Voiceprint | None) -> bool:
         """Whether speech is like enough to a person, and not more like someone else enrolled."""
@@ -213,14 +258,19 @@ class Recogniser:
     def _caller_caution(self, voice: Voiceprint) -> float:
         return scale_of(self.digests).telephone_caution if voice.narrow > 0.5 else 0.0
 
-    def _whole(self, speaker: int) -> Voiceprint | None:
+    def _whole(self, speaker: int, but: Member | None = None) -> Voiceprint | None:
         """With the open pieces, so that a name need not wait, and without those set aside."""
         roster = self.clusterer.roster
-        members = self.clusterer.recent + self.clusterer.guesses
+        members = [m for m in self.clusterer.recent + self.clusterer.guesses if m is not but]
         records = [m.record for m in members if self.state.label(m) == speaker and not m.repeated]
         if speaker in roster.ids:
             records.append(roster.final[roster.ids.index(speaker)])
         return self._voice(sum(records[1:], records[0])) if records else None
+
+    def _final(self, speaker: int) -> Voiceprint | None:
+        roster = self.clusterer.roster
+        known = speaker in roster.ids
+        return self._voice(roster.final[roster.ids.index(speaker)]) if known else None
 
     def _voice(self, record: Floats) -> Voiceprint | None:
         return Voiceprint.of(record, self.digests)

@@ -62,10 +62,16 @@ class Cutter:
                 yield from self.pieces(cut, end, changed)
                 return
         ticks = self.activity.ticks(start, end)
-        prior = self.tuning.change_continuity if after_change else self.tuning.continuity
-        bond = prior - float(self.activity.changing[ticks.start])
+        if after_change:
+            bond = self.tuning.change_continuity - self._hint_for_cut(start)
+        else:
+            bond = self.tuning.continuity - float(self.activity.changing[ticks.start])
         overlaps = runs(self.activity.overlapping[ticks], start, PAUSE_TICKS, SHORTEST_SPEECH_TICKS)
         yield Piece(start, end, self._record(start, end), after_change, bond, overlaps)
+
+    def _hint_for_cut(self, tick: int) -> float:
+        changing = self.activity.changing[tick - self.activity.first]
+        return max(float(changing), -self.tuning.veto_odds)
 
     def _record(self, start: int, end: int, width: int | None = None) -> Floats:
         weights = self.activity.weights[self.activity.ticks(start, end)]
@@ -87,7 +93,7 @@ class Cutter:
         """The voiceprint settles the clear cases, and PSM-ΔBIC is added for the others."""
         tuning, sides = self.tuning, ((start, cut), (cut, end))
         left, right = (self._record(*side, evidence.VOICE.stop) for side in sides)
-        hint = self.activity.changing[cut - self.activity.first] + tuning.change_odds
+        hint = self._hint_for_cut(cut) + tuning.change_odds
         odds = evidence.voice_odds(left, right, tuning) - hint
         if odds > tuning.change_doubt:
             return False

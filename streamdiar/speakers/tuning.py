@@ -61,6 +61,7 @@ class Tuning:
     window_ticks: int = 50
     first_opinion_weight: float = 0.1
     change_weight: float = 5.5
+    veto_odds: float = 2.5  # the most that it counts against a cut: it misses some plain changes
 
     # When it calls CAM++. It does not for a piece with all of the last three.
     first_probe_ticks: int = 14
