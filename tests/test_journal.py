@@ -402,6 +402,15 @@ def test_retention_in_days_keeps_the_view_longer_and_the_file_flat(tmp_path, mon
         assert len(reader.merged_into("host")) == 10
 
 
+def test_a_daemon_with_no_limits_of_its_own_keeps_to_the_last_given(tmp_path, monkeypatch):
+    live_for_days(tmp_path, Retention(event_days=100), 40, monkeypatch)
+    for retention, days in ((Retention(), 40), (Retention(event_days=30), 31)):
+        with closing(Journal(tmp_path, retention)) as journal:
+            while journal.prune():
+                pass
+        assert len(exported(tmp_path)) == days * 101
+
+
 def test_retention_in_bytes_gives_up_events_first_and_then_says_so(tmp_path, monkeypatch, caplog):
     sizes = live_for_days(tmp_path, Retention(max_gigabytes=0.001), 130, monkeypatch)
     assert max(sizes) <= 1_000_000

@@ -36,6 +36,7 @@ class Pruner:
 
     def step(self, retention: Retention, now_utc: float) -> bool:
         """Whether there may be more to do."""
+        retention = self._last_given(retention)
 
         def days_ago(days: float) -> int:
             return milliseconds(now_utc - days * 86_400) // HOUR_MS * HOUR_MS
@@ -60,6 +61,17 @@ class Pruner:
         for _ in range(min(free, _SLICE_PAGES)):
             self._execute("PRAGMA incremental_vacuum(1)").fetchall()
         return bool(free)
+
+    def _last_given(self, retention: Retention) -> Retention:
+        """A daemon that was told no limits must not cut another's journal down to the defaults."""
+        self._execute("CREATE TABLE IF NOT EXISTS retention (limits TEXT NOT NULL)")
+        stored = self._execute("SELECT limits FROM retention").fetchone()
+        if not retention.model_fields_set:
+            last = Retention.model_validate_json(stored[0]) if stored else retention
+            return Retention(**{name: max(getattr(last, name), value) for name, value in retention})
+        if stored != (limits := (retention.model_dump_json(),)):
+            self._execute("REPLACE INTO retention (rowid, limits) VALUES (1, ?)", limits)
+        return retention
 
     def _make_room(self, now_ms: int) -> bool:
         """Old events go first, since the view says the same in less; the last hour goes last."""
