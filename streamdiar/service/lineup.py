@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 RELOADABLE = ("streams", "journal", "recording", "security")
 _MANY_STREAMS = 32  # from here on, fewer wake-ups and commits matter more than 300 ms
 _FEW_PAUSE_SECONDS = 0.01
-_MANY_PAUSE_SECONDS = 0.25
+_MANY_PAUSE_SECONDS = 0.1
 _MANY_GATHERING_SECONDS = 0.1
 
 
@@ -69,7 +69,8 @@ class Lineup:
             self._running[stream.name] = self._tasks.create_task(stream.run())
             self._running[stream.name].add_done_callback(lambda _: self._note_end())
         many = len(rack.config.streams) > _MANY_STREAMS
-        rack.pool.size, rack.pool.many_streams = count_workers(rack.config), many
+        rack.pool.size = count_workers(rack.config)
+        rack.pool.expect_many_streams(many)
         rack.gatherer.seconds = _MANY_GATHERING_SECONDS if many else 0
         rack.scribe.pause_seconds = _MANY_PAUSE_SECONDS if many else _FEW_PAUSE_SECONDS
         for stream in self.streams.values():

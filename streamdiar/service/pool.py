@@ -55,7 +55,7 @@ class Worker:
         self.isolated = isolated
         self.streams: dict[str, Callable[[], None]] = {}  # each is called if the process dies
         self.alive = True
-        self.busy = False  # it has so many streams that its answers are read in batches
+        self._giving_way = False
         self._died = died
         self._calls: deque[_Call] = deque()
         self._unsent: list[Job[Any]] = []
@@ -82,6 +82,12 @@ class Worker:
         """A call that nobody waits for."""
         self.call(job, absorb).add_done_callback(asyncio.Future.exception)
 
+    def give_way(self) -> None:
+        """From now on it has a lower priority, and its answers are read in batches."""
+        if self.pid:
+            self._giving_way = True
+            processes.give_way(self.pid)
+
     def check(self, stuck_seconds: float) -> None:
         """Call once a second. Checks are counted, so that a pause of our own accuses nobody."""
         self._waited = self._waited + 1 if self._calls else 0
@@ -106,7 +112,7 @@ class Worker:
         try:
             while True:
                 self._answer(await channel.receive(reader))
-                if self.busy and self._calls:
+                if self._giving_way and self._calls:
                     _let_answers_gather(cast(asyncio.Transport, writer.transport))
         except (EOFError, OSError):
             self._lose(None)
@@ -150,12 +156,18 @@ class Pool:
 
     def __init__(self, launcher: Launcher) -> None:
         self.size = 1
-        self.many_streams = False  # then new workers give way to the daemon
+        self._many_streams = False
         self.workers: list[Worker] = []
         self.restarts = 0
         self.problem: str | None = None  # why the newest worker cannot work
         self._launcher = launcher
         self._unlaunched: list[tuple[Worker, socket.socket]] = []
+
+    def expect_many_streams(self, many: bool) -> None:
+        """Workers then give way to the daemon. A process cannot take its priority back."""
+        self._many_streams = many
+        for worker in self.workers if many else []:
+            worker.give_way()
 
     def join(self, stream: str, wake: Callable[[], None], isolated: bool) -> Worker:
         """A place for a stream. `isolated` keeps one that kills workers away from the others."""
@@ -188,9 +200,8 @@ class Pool:
             worker.pid, self.problem = greeting
             if worker.parent and worker.parent.pid != worker.pid:
                 worker.parent.wait()  # it has forked its workers, and ended
-            if self.many_streams:
-                worker.busy = True
-                processes.give_way(worker.pid)
+            if self._many_streams:
+                worker.give_way()
             if self.problem and self.restarts:
                 log.error("%s", self.problem)
 
