@@ -20,6 +20,14 @@ SCORE_LINE = re.compile(
     r"(\S+) +DER +(\S+) +miss +(\S+) +false alarm +(\S+) +confusion +(\S+)"
     r"(?: +speakers (\d+)/(\d+))?"
 )
+# A small parent for commands, whose peak memory would otherwise start at ours.
+METER = """
+import resource, subprocess, sys, time
+began = time.monotonic()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, time.monotonic() - began, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
+"""
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
@@ -36,17 +44,19 @@ class Score:
 
 @dataclass
 class Usage:
+    wall_seconds: float
     cpu_seconds: float
     peak_mb: float
 
 
-def measured(command: Sequence) -> Usage:
+def measured(command: Sequence, check: bool = True) -> Usage:
     """Run a command, and return what it and all of its children used."""
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(process.args)}")
-    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+    words = [str(word) for word in command]
+    done = subprocess.run([sys.executable, "-Sc", METER, *words], capture_output=True, text=True)
+    status, *usage = map(float, done.stdout.split())
+    if status and check:
+        raise SystemExit(f"failed: {' '.join(words)}\n{done.stderr}")
+    return Usage(*usage)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence]) -> None:

@@ -1,15 +1,13 @@
-"""Start-up time, event latency, memory and CPU of the real commands. Linux only.
+"""Event latency, memory and CPU of a daemon with one live stream. Linux only.
 
-    python benchmarks/daemon.py [--recording LONG.wav]
+    python benchmarks/daemon.py
 
-It takes about three minutes, and needs what the tests need: pulseaudio and icecast2.
+It takes about two minutes, and needs what the tests need: pulseaudio and icecast2.
 """
 
-import argparse
 import os
 import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -21,41 +19,13 @@ from rack import readiness
 # isort: split
 import numpy as np
 import psutil
-from processes import DEMO, Station, command
-from recordings import RATE, read, resampled, save
+from processes import DEMO, Station
+from recordings import read, resampled, save
 from servers import icecast, play, pulseaudio, trickle
 
 from streamdiar import Control
 
 LISTEN_SECONDS = 38
-
-
-def spent(*arguments: object) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes of one command."""
-    began = time.monotonic()
-    with subprocess.Popen(
-        command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as process:
-        usage = os.wait4(process.pid, 0)[2]
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
-
-
-def start_up() -> None:
-    # A malformed endpoint makes `listen` exit just after it has loaded everything.
-    for arguments in (["--help"], ["listen", "nowhere"]):
-        wall, cpu, _ = np.median([spent(*arguments) for _ in range(5)], axis=0)
-        print(f"{arguments[0]}: starts in {wall * 1e3:.0f} ms, {cpu * 1e3:.0f} ms of CPU")
-
-
-def whole_file(path: Path, folder: Path) -> None:
-    _, cpu, megabytes = spent("diarize", path, "--out", folder, "--profile", "builtin")
-    began = time.process_time()
-    seconds = len(read(path)) / RATE
-    reading = time.process_time() - began
-    print(
-        f"diarize, {seconds:.0f} s: {cpu / seconds:.4f} CPU s per second, "
-        f"{reading / seconds:.4f} of it reading; peak {megabytes:.0f} MB"
-    )
 
 
 def cpu_seconds(pid: int) -> float:
@@ -129,14 +99,9 @@ def from_icecast(folder: Path, speech: np.ndarray) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--recording", type=Path, help="for `diarize`; default: the demo, 15 times")
-    arguments = parser.parse_args()
-    start_up()
     speech = read(DEMO)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        whole_file(arguments.recording or save(folder / "a.wav", np.tile(speech, 15)), folder)
         live("file", folder, DEMO, lambda _, started: started)
         from_card(folder, speech)
         from_icecast(folder, speech)
