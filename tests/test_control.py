@@ -103,8 +103,12 @@ def test_slow_commands_are_bounded_and_hold_up_no_subscriber(daemon, gate):
         wait_for(lambda: len(gate.waiting) == 2)
         assert ask(daemon.control, "cursors") == {"streams": {}}
         assert ask(daemon.control, "upload") == {"bytes": 0}
+        crowd.send_multipart([b"", msgpack.packb({"command": "cursors"})])
+        replies = []
+        while "streams" not in (reply := msgpack.unpackb(crowd.recv_multipart()[1])):
+            replies.append(reply)  # a refusal: all fifty come before the last request
         gate.opened.set()
-        replies = [msgpack.unpackb(crowd.recv_multipart()[1]) for _ in range(49)]
+        replies += [msgpack.unpackb(crowd.recv_multipart()[1]) for _ in range(49 - len(replies))]
     assert 32 <= sum(reply["ok"] for reply in replies) == len(gate.waiting) <= 34
 
 

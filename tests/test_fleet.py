@@ -322,4 +322,4 @@ def test_a_missing_extra_says_how_to_get_it(name):
     script = "import sys; sys.modules['nats'] = None; from streamdiar.cli import main; main()"
     arguments = [sys.executable, "-c", script, name, "nats://127.0.0.1:1"]
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
-    assert_one_line(result, 1, "pip install '.[fleet]'")
+    assert_one_line(result, 1, "pip install 'streamdiar[fleet]'")

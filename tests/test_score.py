@@ -60,4 +60,4 @@ def test_a_missing_extra_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "streamdiar.store.reports.scoring", raising=False)
     monkeypatch.setitem(sys.modules, "pyannote.core", None)
     result = score(tmp_path)
-    assert result.exit_code == 1 and "pip install '.[score]'" in result.stderr
+    assert result.exit_code == 1 and "pip install 'streamdiar[score]'" in result.stderr

@@ -9,7 +9,6 @@ import numpy as np
 from streamdiar.acoustics.features import MEL_BANDS
 from streamdiar.acoustics.models import SEGMENTATION_FILE, VOICEPRINT_FILE, ModelError
 from streamdiar.acoustics.networks import digest, open_session
-from streamdiar.acoustics.quantise import with_integer_lstms
 from streamdiar.acoustics.units import SAMPLE_RATE, TICK_SAMPLES, Floats
 
 DEEP_VOICEPRINT_SIZE = 192
@@ -47,6 +46,8 @@ def _load(
 
 class NeuralNetworks:
     def __init__(self, folder: Path) -> None:
+        from streamdiar.acoustics.quantise import with_integer_lstms  # protobuf is slow to load
+
         noise = np.random.default_rng(0).standard_normal(SAMPLE_RATE, np.float32)
         self._segment = _load(
             folder / SEGMENTATION_FILE,

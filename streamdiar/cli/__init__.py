@@ -75,7 +75,15 @@ def main() -> None:
         os.environ[name] = "1"
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # our children run this same code
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # names need not fit the locale
+        # Buffered even under PYTHONUNBUFFERED, where a signal would cut a write short unnoticed.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(),
+            "w",
+            buffering=1 if sys.stdout.line_buffering or sys.stdout.write_through else -1,
+            encoding=sys.stdout.encoding,
+            errors="backslashreplace",  # names need not fit the locale
+            closefd=False,
+        )
     try:
         try:
             app(prog_name="streamdiar")

@@ -10,6 +10,7 @@ import typer
 from streamdiar.cli import options
 from streamdiar.cli.terminal import BAD_USAGE, fail, say, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
+from streamdiar.extras import missing_extra
 
 if TYPE_CHECKING:
     from streamdiar.dashboard.server import Site
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def require_extra() -> None:
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        fail("the dashboard is an extra; in streamdiar's folder, run: pip install '.[dashboard]'")
+        fail(missing_extra("dashboard"))
 
 
 def serve_page(

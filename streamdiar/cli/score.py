@@ -9,6 +9,7 @@ import typer
 from streamdiar.cli.operating import Json
 from streamdiar.cli.tables import print_table
 from streamdiar.cli.terminal import BAD_USAGE, fail, say
+from streamdiar.extras import missing_extra
 
 
 def score(
@@ -30,7 +31,7 @@ def score(
     try:
         from streamdiar.store.reports.scoring import score_rttm
     except ModuleNotFoundError:
-        fail("scoring is an extra; in streamdiar's folder, run: pip install '.[score]'")
+        fail(missing_extra("score"))
     try:
         result = score_rttm(reference, hypothesis, collar)
     except ReportError as error:

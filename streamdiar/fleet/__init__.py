@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from streamdiar.client import ClientError, EndpointError, EventReader, Subscriber
+from streamdiar.extras import missing_extra
 
 
 def is_nats(endpoint: str) -> bool:
@@ -12,7 +13,7 @@ def is_nats(endpoint: str) -> bool:
 
 def require_extra() -> None:
     if find_spec("nats") is None:
-        raise ClientError("NATS needs an extra; in streamdiar's clone, run: pip install '.[fleet]'")
+        raise ClientError(missing_extra("fleet"))
 
 
 def subscribe(*endpoints: str, **options: Any) -> EventReader:

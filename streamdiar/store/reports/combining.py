@@ -117,4 +117,5 @@ def _merged(rows: Iterable[Row], columns: list[str]) -> list[Row]:
 
 
 def _share(part: float, whole: float) -> float:
-    return round(part / whole, 6) if whole else 0.0
+    """At most 1, though a sender with a fast clock gives a little more audio than time."""
+    return round(min(part / whole, 1.0), 6) if whole else 0.0
