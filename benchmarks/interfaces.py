@@ -104,7 +104,7 @@ def sockets_and_page(rack: Rack, desk: Desk) -> Figures:
     """A daemon on the state that `run` left. Its stream waits on standard input."""
 
     def catch_up() -> None:
-        with Subscriber(rack.events) as subscriber:
+        with Subscriber(rack.events, control=rack.control) as subscriber:
             while subscriber.receive().seq < stream["seq"]:
                 pass
 

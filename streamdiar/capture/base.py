@@ -4,9 +4,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, cast
 from urllib.parse import unquote
+
+import numpy as np
 
 from streamdiar.acoustics.units import Floats
 
@@ -73,6 +76,13 @@ def cut(block: Block, most_samples: int) -> list[Block]:
     if isinstance(block, Lost):
         return [block]
     return [block[start : start + most_samples] for start in range(0, len(block), most_samples)]
+
+
+def joined(blocks: list[Block]) -> Iterator[Block]:
+    """The same, with each run of audio as one block, which costs an engine less."""
+    for lost, group in groupby(blocks, lambda block: isinstance(block, Lost)):
+        run = list(group)
+        yield from run if lost else [np.concatenate(cast(list[Floats], run))]
 
 
 @dataclass(frozen=True)

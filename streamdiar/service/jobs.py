@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from streamdiar.capture.base import Block
+from streamdiar.capture.base import Block, joined
 from streamdiar.engine import (
     Command,
     Correction,
@@ -115,7 +115,7 @@ class Analyse(Job[Outcome]):
 
     def run(self, shop: Workshop) -> Outcome:
         began, engine = time.thread_time(), shop.engines[self.stream]
-        events = [event for block in self.blocks for event in analyse(engine, block)]
+        events = [event for block in joined(self.blocks) for event in analyse(engine, block)]
         return Outcome.of(engine, events + engine.finish() if self.last else events, began)
 
 
