@@ -26,7 +26,7 @@ from scipy.signal import resample_poly
 
 from streamdiar.client import Subscriber
 from streamdiar.engine import load_models
-from streamdiar.events import AlarmRaised, Gap, Heartbeat
+from streamdiar.events import AlarmRaised, Event, Gap, Heartbeat
 from streamdiar.service.config import load_config
 
 STAGGER_SECONDS = 8  # a source that keeps the daemon waiting much longer counts as lost
@@ -51,17 +51,24 @@ def recording(yardstick: Yardstick, codec: str) -> Path:
     return path
 
 
+def is_trouble(event: Event | None) -> bool:
+    """The programmes have dead air, and a stream that has a past begins with a gap."""
+    if isinstance(event, Gap):
+        return event.reason != "restart"
+    return isinstance(event, AlarmRaised) and event.kind != "dead_air"
+
+
 def watch(rack: Rack, subscriber: Subscriber, seconds: float, verdict: Verdicts) -> None:
     began, cpu = time.monotonic(), rack.cpu_seconds()
     own_cpu = {each["name"]: each["cpu_seconds"] for each in rack.status()["streams"]}
-    beats, troubles, count = defaultdict(list), [], 0
+    beats, first, troubles, count = defaultdict(list), {}, [], 0
     while time.monotonic() < began + seconds:
         event = subscriber.receive(1)
         count += event is not None and not isinstance(event, Heartbeat)
         if isinstance(event, Heartbeat):
-            if event.at:  # its station is on air
+            if event.at > first.setdefault(event.stream, event.at):  # its station is on air
                 beats[event.stream].append((event.lag, time.monotonic() - event.at))
-        elif isinstance(event, Gap | AlarmRaised) and getattr(event, "kind", "") != "dead_air":
+        elif is_trouble(event):
             troubles.append(event)
     seconds, status = time.monotonic() - began, rack.status()
     streams, megabytes = status["streams"], rack.megabytes()

@@ -92,7 +92,7 @@ def main() -> None:
     options = parser(__doc__.splitlines()[0])
     options.add_argument("--days", type=float, default=7)
     options.add_argument("--horizon-hours", type=float, default=48)
-    options.add_argument("--speakers", type=int, default=700, help="the material has about 750")
+    options.add_argument("--speakers", type=int, default=600, help="the material has about 650")
     arguments, verdict, rows = options.parse_args(), Verdicts(), []
     engine = EngineSettings(
         repeat_horizon_hours=arguments.horizon_hours, max_speakers=arguments.speakers
