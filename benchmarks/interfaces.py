@@ -77,7 +77,8 @@ def state_folder(rack: Rack, audio: np.ndarray, size: Size) -> Figures:
     sample = save(folder / "sample.wav", speech[: size.sample_seconds * RATE])
     yield "`clips add`", run("clips", "add", "opening", sample, *state)
     yield "`people add`", run("people", "add", "host", sample, *state, *builtin)
-    voices = speech[: size.people * 20 * RATE].reshape(size.people, -1)
+    # Music, which cannot be enrolled, comes after twenty of these.
+    voices = [speech[n % 20 * 20 * RATE + n :][: 20 * RATE] for n in range(size.people)]
     rows = [f"p{n},{save(folder / f'{n}.wav', voice)}" for n, voice in enumerate(voices)]
     (people := folder / "people.csv").write_text("\n".join(["key,file", *rows]))
     yield "`people import`", run("people", "import", people, "--state", folder / "list", *builtin)
@@ -166,6 +167,7 @@ def main() -> None:
     for name in arguments.sizes:
         for row, figure in measure(SIZES[name], audio, yardstick, arguments.peer):
             rows[row][name] = figure
+            print(f"{name}: {row}: {figure}", flush=True)
     table(
         ["", *arguments.sizes],
         ([row, *(cells.get(name, "") for name in arguments.sizes)] for row, cells in rows.items()),

@@ -85,11 +85,13 @@ def check_samples(samples: Sequence[Offered], seconds_held: float) -> list[str]:
 
 def check_likeness(key: str, people: People) -> list[str]:
     """The warnings about how a person's samples compare with each other, and with everyone's."""
-    warnings = [
-        f"{key} and {other} sound alike, so neither may be named; "
-        "check that they are two people, and that each has their own recordings"
-        for other in people.alike(key)
-    ]
+    warnings = []
+    if alike := people.alike(key):
+        more = f" (and {len(alike) - 1} more)" if alike[1:] else ""
+        warnings.append(
+            f"{key} and {alike[0]}{more} sound alike, so neither may be named; "
+            "check that they are two people, and that each has their own recordings"
+        )
     if people.at_odds(key):
         warnings.append(
             f"{key}: the samples do not sound like one voice; enrol the right ones with --replace"
