@@ -121,7 +121,9 @@ def sockets_and_page(rack: Rack, desk: Desk) -> Figures:
         }.items():
             yield f"The `{name}` request", timed(lambda n=name, f=fields: control.request(n, **f))
         desk.start_dashboard()
-        wait_for(lambda: desk.http.get("/api/streams").json()["streams"])
+        wait_for(
+            lambda: all(desk.http.get("/api/streams").json()[k] for k in ("connected", "streams"))
+        )
         period = {"stream": "show", "start": start, "end": end}
         yield (
             "`GET /api/timeline`",
