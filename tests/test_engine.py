@@ -12,6 +12,7 @@ from recordings import RATE
 
 from streamdiar.acoustics.repeats import make_clip
 from streamdiar.engine import AddClip, Diarizer, EngineSettings, SnapshotError
+from streamdiar.engine.stages import interleave
 from streamdiar.events import (
     AlarmCleared,
     AlarmRaised,
@@ -71,6 +72,16 @@ def test_chunking_and_restoring_change_no_event(models, seed):
         events += engine.push(chunk)
         engine = Diarizer.restore(engine.save(), models)
     assert events + engine.finish() == whole(models)
+
+
+def test_engines_that_take_turns_give_the_events_that_each_would_alone(models):
+    engines, events = [Diarizer(models, id_prefix="x") for _ in range(3)], [[], [], []]
+    cuts = np.sort(np.random.default_rng(0).integers(len(AUDIO), size=(3, 20)))
+    for chunks in zip(*(np.split(AUDIO, each) for each in cuts), strict=True):
+        news = interleave([*map(Diarizer.push_in_stages, engines, chunks)])
+        events = [*map(list.__add__, events, news)]
+    for engine, so_far in zip(engines, events, strict=True):
+        assert so_far + engine.finish() == whole(models)
 
 
 @settings(max_examples=8)

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from streamdiar import events
 from streamdiar.service.chronicle import Chronicle
+from streamdiar.service.config import Config
 from streamdiar.service.faults import Faults
 from streamdiar.service.overload import DROPPING_SECONDS, KEPT_SECONDS, Overload
+from streamdiar.service.pool import count_workers
 from streamdiar.service.saving import BYTES_A_SECOND, Schedule
 from streamdiar.store.database import StoreError
 from streamdiar.store.engines import Header, SavedPart, prune_unused
@@ -138,3 +140,10 @@ def test_only_the_newest_saves_of_removed_streams_are_kept(tmp_path):
         os.utime(file.path, (age, age))
     prune_unused(tmp_path, ["used"], kept=2 << 20)
     assert [name for name, file in files.items() if not file.path.exists()] == ["A"]
+
+
+@pytest.mark.parametrize("streams", [1, 500])
+def test_by_default_there_is_a_worker_a_core_and_no_more_than_streams(streams):
+    config = Config.model_validate({"streams": [{"source": f"{n}.wav"} for n in range(streams)]})
+    assert count_workers(config) == min(streams, len(os.sched_getaffinity(0)))
+    assert count_workers(config.model_copy(update={"workers": 300})) == min(streams, 300)

@@ -10,6 +10,7 @@ import psutil
 import pytest
 from installation import AFTER_A_COMMIT, IN_A_COMMIT, assert_sound, radio, site, talk
 from processes import DEMO, assert_one_line, streamdiar, talk_seconds, view_of, wait_for
+from recordings import RATE, read, save
 
 from streamdiar.client import Refused
 from streamdiar.engine import SavedHistory, SavedSpeakers, snapshot
@@ -106,6 +107,21 @@ def test_a_stream_that_kills_workers_is_isolated_and_skips_the_cause(site):
     for stored in site.journal().values():
         assert_sound(stored)
         assert talk_seconds(stored) > 15
+
+
+def test_among_many_streams_that_take_turns_only_the_one_that_kills_workers_is_blamed(site):
+    short = save(site.folder / "short.wav", read(DEMO)[5 * RATE : 13 * RATE])
+    good = {f"good-{number}": short for number in range(33)}
+    site.configure("workers = 1\nspeed = 8", **good, bad=short)
+    sabotage = "if job.stream == 'bad' and now <= 3 < now + seconds: os._exit(70)"
+    with site.run(sabotage=sabotage) as daemon:
+        log = site.finish(daemon)
+    deaths = [line.split("it ran ")[1] for line in log.splitlines() if "status 70" in line]
+    assert deaths[3:] == ["bad"]  # nobody is blamed for the first
+    for stream, stored in site.journal().items():
+        assert_sound(stored)
+        assert any(event.type == "gap" for event in stored) == (stream == "bad")
+        assert talk_seconds(stored) > 1
 
 
 def test_a_file_whose_engine_always_fails_is_given_up_alone(site):

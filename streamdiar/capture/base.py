@@ -78,11 +78,11 @@ def cut(block: Block, most_samples: int) -> list[Block]:
     return [block[start : start + most_samples] for start in range(0, len(block), most_samples)]
 
 
-def joined(blocks: list[Block]) -> Iterator[Block]:
+def coalesced(blocks: list[Block]) -> Iterator[Block]:
     """The same, with each run of audio as one block, which costs an engine less."""
     for lost, group in groupby(blocks, lambda block: isinstance(block, Lost)):
         run = list(group)
-        yield from run if lost else [np.concatenate(cast(list[Floats], run))]
+        yield from run if lost or len(run) == 1 else [np.concatenate(cast(list[Floats], run))]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from streamdiar.engine.models import load_models
 from streamdiar.engine.moment import Moment
 from streamdiar.engine.saved import SavedHistory, SavedSpeakers
 from streamdiar.engine.settings import EngineSettings
+from streamdiar.engine.stages import Stage, Work, complete
 from streamdiar.engine.state import State
 from streamdiar.speakers.finder import Models
 from streamdiar.speakers.people import People, Voiceprint
@@ -63,6 +64,10 @@ class Diarizer:
 
     def push(self, samples: ArrayLike) -> list[events.Event]:
         """Take any number of samples, nominally from -1 to 1. NaN and infinity count as silence."""
+        return complete(self.push_in_stages(samples))
+
+    def push_in_stages(self, samples: ArrayLike) -> Work[list[events.Event]]:
+        """`push`, in turns with other engines. Call nothing else until it is done."""
         given = np.asarray(samples)
         if given.ndim != 1 or given.dtype.kind != "f":
             raise ValueError(
@@ -75,7 +80,7 @@ class Diarizer:
         for first in range(0, len(steps), STEPS_AT_ONCE):
             block = steps[first : first + STEPS_AT_ONCE]
             for step in zip(block, *self._state.hearing.analyse(block), strict=True):
-                news += self._step(*step)
+                news += yield from self._step(*step)
         return news
 
     def skip(self, samples: int, reason: str) -> list[events.Event]:
@@ -189,11 +194,12 @@ class Diarizer:
         return state.announcer.identities(names, state.position)
 
     def _settle(self) -> list[events.Event]:
-        news = self._decide(self._revisable_from(), closing=True)
+        news = complete(self._decide(self._revisable_from(), closing=True))
         self._state.turns.timeline.seal()
         return news
 
-    def _step(self, samples: Floats, power: Floats, banks: Floats) -> list[events.Event]:
+    def _step(self, samples: Floats, power: Floats, banks: Floats) -> Work[list[events.Event]]:
+        yield Stage.FINGERPRINT
         state, start = self._state, self._state.position
         state.position += STEP_SAMPLES
         state.hearing.advance(banks)
@@ -204,7 +210,7 @@ class Diarizer:
         elif state.repeats.echo is not None:
             state.votes.note_echo(start, state.position)
         if state.hearing.now % self._models.tuning.decision_ticks == 0:
-            news += self._decide(self._revisable_from())
+            news += yield from self._decide(self._revisable_from())
         dead_air = state.dead_air.push(samples, start, state.speech_heard)
         return news + state.announcer.dead_air(dead_air, state.position)
 
@@ -215,7 +221,9 @@ class Diarizer:
         """End an unbroken stretch of audio. Its last part of a step takes the labels before it."""
         state = self._state
         end = state.position = state.position + len(state.pending)
-        news = self._note(state.repeats.finish()) + self._decide(final_before, ending=True)
+        news = self._note(state.repeats.finish()) + complete(
+            self._decide(final_before, ending=True)
+        )
         news += state.announcer.dead_air(state.dead_air.restart(end, end + lost), end)
         state.origin = state.position = end + lost
         state.repeats.skip(state.position - state.repeats.position)
@@ -225,7 +233,8 @@ class Diarizer:
 
     def _decide(
         self, final_before: int, ending: bool = False, closing: bool = False
-    ) -> list[events.Event]:
+    ) -> Work[list[events.Event]]:
+        yield Stage.CONTENT
         state, models = self._state, self._models
         hearing, votes, turns, content = state.hearing, state.votes, state.turns, state.content
         hearing.classify(models.builtin)
@@ -241,7 +250,9 @@ class Diarizer:
             or hearing.now % (DECISIONS_PER_ROUTINE * models.tuning.decision_ticks) == 0,
         )
         news = state.announcer.content(content.update(hearing, votes, moment), moment.now)
-        news += self._decide_turns(replace(moment, final_before=moment.now) if closing else moment)
+        news += yield from self._decide_turns(
+            replace(moment, final_before=moment.now) if closing else moment
+        )
         if moment.routine:
             turns.clusterer.forget_beyond(self._settings.max_speakers)
             state.final_before = max(
@@ -252,11 +263,15 @@ class Diarizer:
                 state.tidy()
         return news
 
-    def _decide_turns(self, moment: Moment) -> list[events.Event]:
+    def _decide_turns(self, moment: Moment) -> Work[list[events.Event]]:
         state, tuning = self._state, self._models.tuning
         turns, announcer = state.turns, state.announcer
         resting = state.economising or state.repeats.echo is not None
-        turns.hear(state.hearing, self._models, moment, resting)
+        yield Stage.VOICES
+        activity = turns.finder.listen(state.hearing, self._models, resting, moment.closing)
+        yield Stage.PIECES
+        turns.hear(activity, state.hearing, self._models, moment, resting)
+        yield Stage.TURNS
         recogniser = state.recogniser(self._people) if self._people else None
         merges, names = turns.review(state.votes, state.content, tuning, moment, recogniser)
         if recogniser:

@@ -9,8 +9,9 @@ from streamdiar.engine.content_track import ContentTrack
 from streamdiar.engine.moment import Moment
 from streamdiar.engine.spans import END, Change, Span, Timeline, within
 from streamdiar.engine.votes import Votes, majority
+from streamdiar.speakers.activity import Activity
 from streamdiar.speakers.clusterer import Clusterer, Member
-from streamdiar.speakers.finder import Models, PieceFinder
+from streamdiar.speakers.finder import Interest, Models, PieceFinder
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
@@ -35,7 +36,9 @@ class TurnTrack:
     unpublished: bool = False
     going_on: bool = False  # the last piece's turn is still open
 
-    def hear(self, hearing: Hearing, models: Models, moment: Moment, resting: bool) -> None:
+    def hear(
+        self, activity: Activity, hearing: Hearing, models: Models, moment: Moment, resting: bool
+    ) -> None:
         """Cut the newest speech into pieces, and give each a first label."""
         clusterer, tuning = self.clusterer, models.tuning
 
@@ -43,14 +46,15 @@ class TurnTrack:
             at_end = moment.ending and tick == hearing.horizon
             return moment.now if at_end else moment.origin + tick * TICK_SAMPLES
 
-        def in_doubt(piece: Piece) -> bool:
+        def interest(piece: Piece) -> Interest:
             start, end = sample(piece.start), sample(piece.end)
+            if resting:
+                return Interest.NONE
+            if any(start <= middle < end for middle in self.recognition.promising):
+                return Interest.NAME
             unproven = self.recognition.needs_proof(start, piece.record)
-            return unproven or not clusterer.is_sure(start, end, tuning)
-
-        def promising(piece: Piece) -> bool:
-            start, end = sample(piece.start), sample(piece.end)
-            return any(start <= middle < end for middle in self.recognition.promising)
+            sure = not unproven and clusterer.is_sure(start, end, tuning)
+            return Interest.NONE if sure else Interest.LABEL
 
         def member(piece: Piece) -> Member:
             overlaps = [[sample(start), sample(end)] for start, end in piece.overlaps]
@@ -59,9 +63,7 @@ class TurnTrack:
             )
 
         before = self._outline()
-        closed, unsettled = self.finder.advance(
-            hearing, models, in_doubt, promising, resting, moment.closing
-        )
+        closed, unsettled = self.finder.advance(activity, hearing, models, interest, moment.closing)
         clusterer.label([*map(member, closed)], [*map(member, unsettled)], tuning)
         pause_began = max(
             moment.origin + 1, sample(hearing.horizon) - tuning.bridge_seconds * SAMPLE_RATE

@@ -13,6 +13,7 @@ from streamdiar.acoustics.networks import BuiltinNetworks
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.capture.base import Lost, Source, cut
 from streamdiar.engine import Diarizer
+from streamdiar.engine.stages import complete
 from streamdiar.events import Event, to_wire
 from streamdiar.names import safe_name
 from streamdiar.papers.recording import Method
@@ -27,7 +28,7 @@ def diarize_source(source: Source, engine: Diarizer, stream: str) -> Iterator[Ev
     beaten = 0
     for block in source.blocks():
         for piece in cut(block, SAMPLE_RATE):
-            yield from map(numbering.stamp, analyse(engine, piece))
+            yield from map(numbering.stamp, complete(analyse(engine, piece)))
             if int(engine.now) > beaten:
                 beaten = int(engine.now)
                 yield numbering.heartbeat(engine.now, engine.final_before)

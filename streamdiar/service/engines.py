@@ -17,6 +17,7 @@ from streamdiar.engine import (
     SnapshotError,
     load_models,
 )
+from streamdiar.engine.stages import Work
 from streamdiar.events import Event
 from streamdiar.store.clips import load_clips
 from streamdiar.store.database import StoreError
@@ -97,9 +98,9 @@ def set_aside(file: SavedPart, cause: str) -> str:
     return f"{cause}; the stream goes on without it" + (f", and keeps it as {kept}" if kept else "")
 
 
-def analyse(engine: Diarizer, block: Block) -> list[Event]:
+def analyse(engine: Diarizer, block: Block) -> Work[list[Event]]:
     if isinstance(block, Down):
         return engine.finish()
     if isinstance(block, Lost):
         return engine.skip(block.samples, block.reason)
-    return engine.push(block)
+    return (yield from engine.push_in_stages(block))

@@ -15,9 +15,12 @@ class Faults:
     _own: int = 0  # losses in a job of its own, since it last ran soundly
     _analysed_seconds: float = 0.0  # since the last of those
     _last_kill: float = -math.inf
+    _last_death: float = -math.inf  # of its worker, whoever was to blame
 
     def note_loss(self, now: float, *, blamed: bool, fatal: bool) -> None:
         self._losses += 1
+        if fatal:
+            self._last_death = now
         if blamed:
             self._own, self._analysed_seconds = self._own + 1, 0.0
         if blamed and fatal:
@@ -29,6 +32,10 @@ class Faults:
         self._analysed_seconds += seconds
         if self._analysed_seconds > _SOUND_SECONDS:
             self._own = 0
+
+    def is_suspect(self, now: float) -> bool:
+        """Whether its worker died lately. Its jobs then run alone, so that blame can be placed."""
+        return now - self._last_death < _RELAPSE_SECONDS
 
     @property
     def pause_seconds(self) -> float:

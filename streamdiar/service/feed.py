@@ -164,14 +164,15 @@ class Feed:
 
     def _follow(self, source: Source) -> str:
         self._was_live, self._abandoning = True, False
-        if self.one_of_many and self.spec.kind == "address":
-            join_readers()
         splicer = self._live_splicer()
         splicer.connect(segmented=source.segmented)
-        rest_at = 0
+        rest_at, may_join = 0, self.spec.kind == "address"
         for block in source.blocks():
             if self._stopped.is_set() or self._abandoning:
                 return ""
+            if may_join and self.one_of_many:
+                join_readers()
+                may_join = False
             with self._splicing:
                 now = Instant.now()
                 ahead = splicer.due(len(block)) - now.steady > _WAKE_EARLY_SECONDS / 2

@@ -1,14 +1,13 @@
 """What the daemon asks of its workers, and what they answer."""
 
 import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from streamdiar.capture.base import Block, joined
+from streamdiar.capture.base import Block, coalesced
 from streamdiar.engine import (
     Command,
     Correction,
@@ -18,6 +17,7 @@ from streamdiar.engine import (
     SavedSpeakers,
     load_models,
 )
+from streamdiar.engine.stages import Work
 from streamdiar.events import Event, SpeakerIdentified
 from streamdiar.service.engines import analyse, load_saves, registered
 from streamdiar.store.database import StoreError
@@ -41,16 +41,10 @@ class Workshop:
 
 class Job(ABC, Generic[Reply]):
     slow: ClassVar[bool] = True
+    in_company = False  # it may take turns with the jobs next to it, and is answered with them
 
     @abstractmethod
-    def run(self, shop: Workshop) -> Reply: ...
-
-
-@dataclass(frozen=True)
-class Crash:
-    """The answer to a job that raised an exception."""
-
-    cause: str
+    def run(self, shop: Workshop) -> Reply | Work[Reply]: ...
 
 
 @dataclass(frozen=True)
@@ -59,15 +53,11 @@ class Outcome:
     now: float
     final_before: float
     speakers: int
-    cpu_seconds: float
     troubles: Sequence[str] = ()  # with stored things, which the engine does without
 
     @classmethod
-    def of(
-        cls, engine: Diarizer, events: list[Event], began: float, troubles: Sequence[str] = ()
-    ) -> "Outcome":
-        spent = time.thread_time() - began
-        return cls(events, engine.now, engine.final_before, engine.speaker_count, spent, troubles)
+    def of(cls, engine: Diarizer, events: list[Event], troubles: Sequence[str] = ()) -> "Outcome":
+        return cls(events, engine.now, engine.final_before, engine.speaker_count, troubles)
 
 
 @dataclass(frozen=True)
@@ -89,7 +79,6 @@ class Resume(Job[Outcome]):
     edition: int  # changes whenever the stored people or clips do
 
     def run(self, shop: Workshop) -> Outcome:
-        began = time.thread_time()
         speakers, history, troubles = load_saves(shop.state, self.stream, shop.models)
         engine = Diarizer.resume(
             shop.models, self.settings, self.start, speakers, history, self.since
@@ -102,7 +91,7 @@ class Resume(Job[Outcome]):
             shop.registered = {} if unread else {self.edition: commands}
         events = [event for command in commands for event in engine.apply(command)]
         shop.engines[self.stream] = engine
-        return Outcome.of(engine, events, began, troubles)
+        return Outcome.of(engine, events, troubles)
 
 
 @dataclass(frozen=True)
@@ -112,11 +101,13 @@ class Analyse(Job[Outcome]):
     stream: str
     blocks: list[Block]
     last: bool = False
+    in_company: bool = False
 
-    def run(self, shop: Workshop) -> Outcome:
-        began, engine = time.thread_time(), shop.engines[self.stream]
-        events = [event for block in joined(self.blocks) for event in analyse(engine, block)]
-        return Outcome.of(engine, events + engine.finish() if self.last else events, began)
+    def run(self, shop: Workshop) -> Work[Outcome]:
+        engine, events = shop.engines[self.stream], []
+        for block in coalesced(self.blocks):
+            events += yield from analyse(engine, block)
+        return Outcome.of(engine, events + engine.finish() if self.last else events)
 
 
 @dataclass(frozen=True)
@@ -125,8 +116,8 @@ class Apply(Job[Outcome]):
     command: Command
 
     def run(self, shop: Workshop) -> Outcome:
-        began, engine = time.thread_time(), shop.engines[self.stream]
-        return Outcome.of(engine, engine.apply(self.command), began)
+        engine = shop.engines[self.stream]
+        return Outcome.of(engine, engine.apply(self.command))
 
 
 @dataclass(frozen=True)
@@ -136,14 +127,14 @@ class Introduce(Job[Outcome]):
     stream: str
 
     def run(self, shop: Workshop) -> Outcome:
-        began, engine = time.thread_time(), shop.engines[self.stream]
+        engine = shop.engines[self.stream]
         persons = SavedSpeakers.load(engine.save_speakers()).persons
         events: list[Event] = [
             SpeakerIdentified(at=engine.now, speaker=speaker, person=person)
             for speaker, person in persons.items()
             if person
         ]
-        return Outcome.of(engine, events, began)
+        return Outcome.of(engine, events)
 
 
 @dataclass(frozen=True)

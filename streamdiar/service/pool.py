@@ -9,18 +9,18 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from streamdiar.service import channel, processes
+from streamdiar.service.answering import Answer, Crash
 from streamdiar.service.config import Config
-from streamdiar.service.jobs import Crash, Discard, Greet, Job
+from streamdiar.service.jobs import Discard, Greet, Job
 from streamdiar.service.launching import Launcher, Parent
 
 log = logging.getLogger(__name__)
 
 Reply = TypeVar("Reply")
 
-_GATHERING_SECONDS = 0.03
 _MOST_ISOLATED = 4
 _SLOW_JOB_FACTOR = 3  # of `stuck_seconds`, for loading models, saving and the like
 _READ_BYTES = 1 << 22
@@ -31,7 +31,7 @@ class EngineLost(Exception):
 
     def __init__(self, cause: str, *, blamed: bool, fatal: bool) -> None:
         super().__init__(cause)
-        self.blamed = blamed  # this job was the one being run
+        self.blamed = blamed  # this job was the only one being run
         self.fatal = fatal  # to the worker
 
 
@@ -39,7 +39,7 @@ class EngineLost(Exception):
 class _Call:
     job: Job[Any]
     future: asyncio.Future[Any]
-    absorb: Callable[[Any], None] | None
+    absorb: Callable[[Answer], None] | None
 
     def fail(self, loss: EngineLost) -> None:
         if not self.future.cancelled():
@@ -55,7 +55,6 @@ class Worker:
         self.isolated = isolated
         self.streams: dict[str, Callable[[], None]] = {}  # each is called if the process dies
         self.alive = True
-        self._giving_way = False
         self._died = died
         self._calls: deque[_Call] = deque()
         self._unsent: list[Job[Any]] = []
@@ -66,9 +65,9 @@ class Worker:
         self._task = asyncio.create_task(self._converse(connection))
 
     def call(
-        self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None
+        self, job: Job[Reply], absorb: Callable[[Answer], None] | None = None
     ) -> asyncio.Future[Reply]:
-        """`absorb` sees the reply before any later one is seen. The future may raise EngineLost."""
+        """`absorb` sees the answer before any later one is seen. This may raise EngineLost."""
         future: asyncio.Future[Reply] = asyncio.Future()
         if self.alive:
             self._calls.append(_Call(job, future, absorb))
@@ -78,14 +77,13 @@ class Worker:
             future.set_exception(EngineLost("its worker has gone", blamed=False, fatal=True))
         return future
 
-    def send(self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None) -> None:
+    def send(self, job: Job[Any], absorb: Callable[[Answer], None] | None = None) -> None:
         """A call that nobody waits for."""
         self.call(job, absorb).add_done_callback(asyncio.Future.exception)
 
     def give_way(self) -> None:
-        """From now on it has a lower priority, and its answers are read in batches."""
+        """From now on it has a lower priority."""
         if self.pid:
-            self._giving_way = True
             processes.give_way(self.pid)
 
     def check(self, stuck_seconds: float) -> None:
@@ -111,9 +109,8 @@ class Worker:
         sending = asyncio.create_task(self._send(writer))
         try:
             while True:
-                self._answer(await channel.receive(reader))
-                if self._giving_way and self._calls:
-                    _let_answers_gather(cast(asyncio.Transport, writer.transport))
+                for answer in await channel.receive(reader):
+                    self._answer(answer)
         except (EOFError, OSError):
             self._lose(None)
         finally:
@@ -129,13 +126,13 @@ class Worker:
             writer.write(channel.pack(self._unsent))
             self._unsent = []
 
-    def _answer(self, reply: object) -> None:
-        call, self._waited = self._calls.popleft(), 0
+    def _answer(self, answer: Answer) -> None:
+        call, reply, self._waited = self._calls.popleft(), answer.reply, 0
         if isinstance(reply, Crash):
             call.fail(EngineLost(reply.cause, blamed=True, fatal=False))
             return
         if call.absorb:
-            call.absorb(reply)
+            call.absorb(answer)
         if not call.future.cancelled():
             call.future.set_result(reply)
 
@@ -145,7 +142,7 @@ class Worker:
         log.error("%s; it ran %s", cause, ", ".join(self.streams))
         self._died(self)
         for index, call in enumerate(self._calls):
-            call.fail(EngineLost(cause, blamed=index == 0, fatal=True))
+            call.fail(EngineLost(cause, blamed=index == 0 and not call.job.in_company, fatal=True))
         self._calls.clear()
         for wake in self.streams.values():
             wake()
@@ -196,8 +193,8 @@ class Pool:
             worker.close()
 
     def _add_worker(self, isolated: bool) -> Worker:
-        def greeted(greeting: tuple[int, str | None]) -> None:
-            worker.pid, self.problem = greeting
+        def greeted(greeting: Answer) -> None:
+            worker.pid, self.problem = greeting.reply
             if worker.parent and worker.parent.pid != worker.pid:
                 worker.parent.wait()  # it has forked its workers, and ended
             if self._many_streams:
@@ -240,12 +237,6 @@ class Pool:
     def _replace(self, worker: Worker) -> None:
         self.workers.remove(worker)
         self.restarts += 1
-
-
-def _let_answers_gather(transport: asyncio.Transport) -> None:
-    if transport.is_reading():
-        transport.pause_reading()
-        asyncio.get_running_loop().call_later(_GATHERING_SECONDS, transport.resume_reading)
 
 
 def cannot_start(error: OSError) -> str:

@@ -9,6 +9,7 @@ from math import inf
 from typing import TypeVar
 
 from streamdiar.engine import LimitHistory
+from streamdiar.service.answering import Answer
 from streamdiar.service.chronicle import Chronicle
 from streamdiar.service.engines import set_aside
 from streamdiar.service.faults import Faults
@@ -87,7 +88,7 @@ class RemoteEngine:
     async def work(self, job: Job[Outcome]) -> None:
         await self.call(job, self._absorb)
 
-    async def call(self, job: Job[Reply], absorb: Callable[[Reply], None] | None = None) -> Reply:
+    async def call(self, job: Job[Reply], absorb: Callable[[Answer], None] | None = None) -> Reply:
         self.check()
         worker = self.worker
         assert worker
@@ -143,8 +144,9 @@ class RemoteEngine:
             if file.path.exists():
                 self._note_damage(set_aside(file, f"{file.path}: may be why its engine fails"))
 
-    def _absorb(self, outcome: Outcome) -> None:
+    def _absorb(self, answer: Answer) -> None:
         chronicle = self._chronicle
+        outcome: Outcome = answer.reply
         if outcome.events or outcome.now > chronicle.at:
             now = time.monotonic()
             self._schedules["history"].note_change(now)
@@ -152,7 +154,7 @@ class RemoteEngine:
                 self._schedules["speakers"].note_change(now)
         chronicle.at, chronicle.final_before = outcome.now, outcome.final_before
         self.speakers = outcome.speakers
-        self.cpu_seconds += outcome.cpu_seconds
+        self.cpu_seconds += answer.cpu_seconds
         for trouble in outcome.troubles:
             self._note_damage(trouble)
         if outcome.events:

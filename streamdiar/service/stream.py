@@ -165,7 +165,7 @@ class Stream:
             chronicle.origin_utc = max(chronicle.origin_utc, time.time() - chronicle.at)
 
     async def _analyse(self) -> None:
-        rack, ring = self._rack, self.feed.ring
+        rack, ring, faults = self._rack, self.feed.ring, self.engine.faults
         while True:
             self.engine.check()
             self._woken.clear()
@@ -190,13 +190,14 @@ class Stream:
                 if self._economising != self.overload.raised:
                     self._economising = self.overload.raised
                     await self.engine.work(Apply(self.name, Economise(self._economising)))
-                await self.engine.work(Analyse(self.name, blocks, last=not blocks))
+                in_company = self.feed.one_of_many and not faults.is_suspect(time.monotonic())
+                await self.engine.work(Analyse(self.name, blocks, not blocks, in_company))
             if not blocks:
                 return
             del self._taken[: len(blocks)]
             self._position += sum(map(len, blocks))
             if heard := _audio_samples(blocks):
-                self.engine.faults.note_progress(heard / SAMPLE_RATE)
+                faults.note_progress(heard / SAMPLE_RATE)
             if count:
                 self._alarm("source_lost", isinstance(blocks[-1], Down))
 

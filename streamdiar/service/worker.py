@@ -3,7 +3,7 @@
     python -m streamdiar.service.worker PROFILE MODELS STATE DESCRIPTOR...
 
 Each descriptor is a socket to the daemon, and gets a worker. They are forked once the models are
-loaded, which saves time and memory. A worker is sent lists of jobs, and answers each job in turn.
+loaded, which saves time and memory. A worker is sent lists of jobs, and answers them in order.
 The first ones are forked from the daemon instead, which has already imported what they need.
 """
 
@@ -13,7 +13,6 @@ import signal
 import socket
 import sys
 import time
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from pickle import UnpicklingError
@@ -32,21 +31,17 @@ def _serve(profile: str, models: str, state: str, *descriptors: str) -> None:
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
     die_with_parent()  # a stuck worker would never see its socket close
-    from streamdiar.service.jobs import Crash, Workshop
+    from streamdiar.service.answering import answers
+    from streamdiar.service.jobs import Workshop
 
     shop = Workshop(profile, Path(models) if models else None, Path(state))
     gc.freeze()  # collections then neither read nor copy what the workers share
     connection = socket.socket(fileno=_fork_for_each([*map(int, descriptors)]))
     incoming = connection.makefile("rb")
     while True:
-        for job in channel.read(incoming):
-            try:
-                reply = job.run(shop)
-            except Exception as error:
-                traceback.print_exc()
-                reply = Crash(f"its engine failed with {error!r}; please report the traceback")
-            connection.sendall(channel.pack(reply))
-            del reply  # it may be a whole history
+        for ready in answers(channel.read(incoming), shop):
+            connection.sendall(channel.pack(ready))
+            del ready  # it may hold a whole history
             if shop.problem:
                 return
 

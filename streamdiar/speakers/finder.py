@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from streamdiar.acoustics.hearing import KEPT_TICKS, Hearing
 from streamdiar.acoustics.networks import BuiltinNetworks
 from streamdiar.acoustics.neural import NeuralNetworks
 from streamdiar.acoustics.tape import Tape
 from streamdiar.acoustics.units import FRAMES_PER_TICK, Floats
-from streamdiar.speakers.activity import builtin_activity
+from streamdiar.speakers.activity import Activity, builtin_activity
 from streamdiar.speakers.evidence import record_width, tick_records
 from streamdiar.speakers.probes import Prober
 from streamdiar.speakers.second_opinion import SecondOpinion
@@ -38,6 +39,14 @@ class Models:
         return self.voiceprint_digests[-1]
 
 
+class Interest(Enum):
+    """What a piece needs CAM++ for."""
+
+    NONE = auto()
+    LABEL = auto()  # it is probed once while open, and again when it closes
+    NAME = auto()  # a little more speech may give it one, so it is probed as it grows
+
+
 @dataclass
 class PieceFinder:
     records: Tape  # the raw record of each tick that may be speech
@@ -55,18 +64,9 @@ class PieceFinder:
         if self.second_opinion:
             self.second_opinion.push(samples)
 
-    def advance(
-        self,
-        hearing: Hearing,
-        models: Models,
-        in_doubt: Callable[[Piece], bool],
-        promising: Callable[[Piece], bool],
-        resting: bool,
-        ending: bool,
-    ) -> tuple[list[Piece], list[Piece]]:
-        """Return the pieces that have closed, and those still open.
+    def listen(self, hearing: Hearing, models: Models, resting: bool, ending: bool) -> Activity:
+        """Find the speech that is in no closed piece, and describe its newest ticks.
 
-        An open piece is probed once, unless it is `promising`: a little more may give it a name.
         The neural networks are `resting` under overload, and during a clean repeat.
         """
         tuning, first = models.tuning, self.segmenter.cursor
@@ -80,14 +80,25 @@ class PieceFinder:
             activity = builtin_activity(first, hearing, tuning)
         if activity.speaking.any():
             self._record_ticks(first, hearing, models)
-        cutter = Cutter(activity, self.records, tuning)
+        return activity
+
+    def advance(
+        self,
+        activity: Activity,
+        hearing: Hearing,
+        models: Models,
+        interest_in: Callable[[Piece], Interest],
+        ending: bool,
+    ) -> tuple[list[Piece], list[Piece]]:
+        """Return the pieces that have closed, and those still open."""
+        cutter = Cutter(activity, self.records, models.tuning)
         closed, unsettled = self.segmenter.advance(cutter, ending)
         self.suspects = cutter.suspects
         if models.neural:
             for index, piece in enumerate(closed + unsettled):
-                if not resting and (in_doubt(piece) or promising(piece)):
-                    again = index < len(closed) or promising(piece)
-                    self.prober.probe(piece, again, activity, hearing, models.neural, tuning)
+                if (interest := interest_in(piece)) is not Interest.NONE:
+                    again = index < len(closed) or interest is Interest.NAME
+                    self.prober.probe(piece, again, activity, hearing, models.neural, models.tuning)
                 self.prober.add_to_record(piece)
             self.prober.forget_before(self.segmenter.cursor)
         return closed, unsettled
