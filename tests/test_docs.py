@@ -1,32 +1,22 @@
 import re
-import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from typing import get_args
 
 import pytest
-import typer
+from manual import PAGES, examples
 from processes import DEMO, PATIENCE_SECONDS, background
 
 import streamdiar
 from streamdiar import client, engine
-from streamdiar.cli import app
 from streamdiar.service.commands import commands
 from streamdiar.service.config import load_config
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize(
     "code",
-    examples("python-api.md", "python") + examples("protocol.md", "python"),
+    [code for page in PAGES for code in examples(page, "python")],
     ids=lambda code: code.splitlines()[-1].strip()[:30],
 )
 def test_python_examples_run_and_print(code, station, tmp_path):
@@ -44,25 +34,28 @@ def test_python_examples_run_and_print(code, station, tmp_path):
     assert printed.strip()
 
 
-def test_the_configuration_example_loads(tmp_path):
-    (text,) = examples("running.md", "toml")
+@pytest.mark.parametrize(
+    ("page", "streams"),
+    [
+        ("running.md", ["radio-1", "studio"]),
+        ("recording.md", ["live", "USB_Audio"]),
+        ("sources.md", ["studio-a", "studio-b"]),
+    ],
+)
+def test_the_configuration_examples_load(page, streams, tmp_path):
+    (text,) = examples(page, "toml")
     (tmp_path / "c.toml").write_text(text)
-    assert list(load_config(tmp_path / "c.toml", {}).named_sources()) == ["radio-1", "studio"]
+    assert list(load_config(tmp_path / "c.toml", {}).named_sources()) == streams
 
 
-def test_the_commands_in_the_docs_parse():
-    text = "".join(page.read_text() for page in PAGES).replace("\\\n", " ")
-    scripts = re.findall(r"```sh\n(.*?)```", text, re.DOTALL) + re.findall(r"^    (.*)", text, re.M)
-    lines = re.findall(r"(?:^|\| )streamdiar ([^|>\n]*)", "\n".join(scripts), re.M)
-    assert len(lines) > 40
-    for line in lines:
-        command, words = typer.main.get_command(app), shlex.split(line, comments=True)
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        command.make_context(command.name, words)
+def test_no_block_is_in_a_language_that_these_tests_would_pass_over():
+    marks = [m for page in PAGES.values() for m in re.findall(r" *```.*", page.read_text())]
+    assert set(marks[::2]) <= {
+        f"```{each}" for each in ("sh", "python", "toml", "csv", "conf", "text")
+    }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES.values(), ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -73,11 +66,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_control_command_is_in_the_docs():
-    pages = "".join(page.read_text() for page in PAGES)
+    pages = "".join(page.read_text() for page in PAGES.values())
     assert [name for name in commands() if f"`{name}`" not in pages] == []
 
 
 def test_the_python_page_has_every_public_name_and_engine_command():
-    page = (ROOT / "docs" / "python-api.md").read_text()
+    page = PAGES["python-api.md"].read_text()
     names = [*streamdiar.__all__, *client.__all__, *(c.__name__ for c in get_args(engine.Command))]
     assert [name for name in names if not re.search(rf"\b{name}\b", page)] == []
