@@ -22,9 +22,19 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "scipy", "av", "onnxruntime", "starlette", "nats"} & set(loaded)
 
 
-def test_a_report_does_not_wait_for_the_engine_to_load(tmp_path):
-    python, *arguments = command("report", "--state", tmp_path)
+def status_and_imports(*words):
+    python, *arguments = command(*words)
     result = subprocess.run([python, "-Ximporttime", *arguments], capture_output=True, text=True)
-    loaded = {line.split()[-1] for line in result.stderr.splitlines()}
-    assert result.returncode == 0 and "sqlite3" in loaded
+    return result.returncode, {line.split()[-1] for line in result.stderr.splitlines()}
+
+
+def test_listen_does_not_wait_for_pydantic_to_load(tmp_path):
+    status, loaded = status_and_imports("listen", "nowhere", "--all", "--cursor", tmp_path / "c")
+    assert status == 2 and "zmq" in loaded
+    assert not {"pydantic", "rich", "numpy"} & loaded
+
+
+def test_a_report_does_not_wait_for_the_engine_to_load(tmp_path):
+    status, loaded = status_and_imports("report", "--state", tmp_path)
+    assert status == 0 and "sqlite3" in loaded
     assert not {"numpy", "scipy", "av", "onnxruntime"} & loaded

@@ -1,4 +1,5 @@
 import json
+import os
 import select
 import subprocess
 import threading
@@ -49,6 +50,20 @@ def test_a_cursor_file_carries_on_where_a_stop_in_mid_flow_left_off(socket_folde
         with listening(daemon.events, *arguments) as second:
             wait_for(lambda: daemon.beat() or second[-1:] == [to_wire(daemon.sent[-1])])
     assert first + second == [to_wire(event) for event in daemon.sent]
+
+
+def test_a_stop_while_the_pipe_is_full_cuts_no_output_even_if_python_is_unbuffered(socket_folder):
+    place = socket_folder / "place.json"
+    options = {"stdout": subprocess.PIPE, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}
+    with Publisher(socket_folder) as daemon:
+        daemon.send(1000)  # one batch, and more than a pipe holds
+        arguments = command("listen", daemon.events, "--json", "--cursor", place)
+        with background(arguments, **options) as process:
+            wait_for(lambda: daemon.beat() or select.select([process.stdout], [], [], 0)[0])
+            process.terminate()
+            lines = process.communicate(timeout=PATIENCE_SECONDS)[0].splitlines()
+    assert [json.loads(line) for line in lines] == [to_wire(event) for event in daemon.sent]
+    assert load_cursors(place)[daemon.events]["a"][1] == 1000
 
 
 def test_a_late_listener_follows_a_real_daemon_through_a_kill(station, socket_folder):

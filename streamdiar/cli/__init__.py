@@ -38,14 +38,18 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        # Typer loads pydantic for any value but a bool, and so for the None of an absent --help.
+        "default_map": {"help": False, "listen": {"help": False}},
+    },
 )
 for command in (
     *(demo.demo, run.run, listen.listen, diarize.diarize, devices.devices),
     *(status.status, status.reload, check.check, export.export, report.report),
     *(score.score, cut.cut, dashboard.dashboard, dashboard.login, forward.forward),
 ):
-    app.command()(command)
+    app.command(cls=listen.Unconverted if command is listen.listen else None)(command)
 app.add_typer(people.app, name="people")
 app.add_typer(correct.app, name="correct")
 app.add_typer(keys.app, name="keys")

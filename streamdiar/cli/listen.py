@@ -6,16 +6,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from streamdiar.cli import options
 from streamdiar.cli.logs import start_logging
-from streamdiar.cli.terminal import BAD_USAGE, fail, say, uninterrupted, until_stopped
+from streamdiar.cli.terminal import BAD_USAGE, fail, importing, say, uninterrupted, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
 
 if TYPE_CHECKING:
     from streamdiar.client import EventReader
 
 _QUIET_SECONDS = 5.0  # a daemon sends a heartbeat every second
+
+
+class Unconverted(TyperCommand):
+    """Values stay as they were typed. Typer would load pydantic for them, a third of our start."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        for parameter in self.params:
+            parameter.process_value = lambda ctx, value: value  # type: ignore[method-assign]
 
 
 def listen(
@@ -39,8 +49,8 @@ def listen(
             show_default=False,
         ),
     ] = None,
-    cursor_file: Annotated[
-        Path | None,
+    cursor: Annotated[
+        str | None,
         typer.Option(
             "--cursor", metavar="FILE", help="Keep the place here, and go on from it next time."
         ),
@@ -54,7 +64,7 @@ def listen(
         ),
     ] = None,
     keys: Annotated[
-        list[Path] | None,
+        list[Path] | None,  # so that the variable is split as PATH is
         typer.Option(
             "--key",
             metavar="FILE",
@@ -64,10 +74,12 @@ def listen(
     ] = None,
 ) -> None:
     """Print events once and in order: in words from now on, or all that are kept as JSON."""
-    from streamdiar.client import ClientError, EndpointError, load_cursors
-    from streamdiar.events import ProtocolError
-    from streamdiar.fleet import subscribe
+    with importing():
+        from streamdiar.client import ClientError, EndpointError, load_cursors
+        from streamdiar.events import ProtocolError
+        from streamdiar.fleet import subscribe
 
+    cursor_file = None if cursor is None else Path(cursor)
     if history is None:  # a program must miss nothing, but nobody reads through weeks of events
         history = as_json or cursor_file is not None
     start_logging()

@@ -1,6 +1,5 @@
 """`streamdiar run`."""
 
-import gc
 import signal
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from streamdiar.cli import options
 from streamdiar.cli.logs import start_logging
-from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, until_stopped
+from streamdiar.cli.terminal import BAD_USAGE, FAILURE, fail, importing, until_stopped
 from streamdiar.endpoints import DEFAULT_EVENTS
 
 
@@ -50,15 +49,13 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
 
     with until_stopped():
-        gc.disable()  # imports make many objects, and next to no garbage
-        from streamdiar.engine import ModelError
-        from streamdiar.service.config import ConfigError, load_config, stream_tables
-        from streamdiar.service.daemon import DaemonError, run_daemon
-        from streamdiar.service.sockets import BindError
-        from streamdiar.store.database import StoreError
+        with importing():
+            from streamdiar.engine import ModelError
+            from streamdiar.service.config import ConfigError, load_config, stream_tables
+            from streamdiar.service.daemon import DaemonError, run_daemon
+            from streamdiar.service.sockets import BindError
+            from streamdiar.store.database import StoreError
 
-        gc.freeze()
-        gc.enable()
         given = {
             "streams": sources and stream_tables(sources, channel, rate, channels, pcm_format),
             "events": events,

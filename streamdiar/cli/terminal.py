@@ -1,5 +1,6 @@
 """How commands speak to the user, and how they end."""
 
+import gc
 import signal
 import sys
 from collections.abc import Iterator
@@ -32,6 +33,17 @@ def clock(seconds: float) -> str:
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return f"{f'{hours}:' if hours else ''}{minutes:02}:{tenths / 10:04.1f}"
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and next to no garbage, so collections may pass over them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def interrupt_on_sigterm() -> None:
