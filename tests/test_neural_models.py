@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from google.protobuf import descriptor_pb2, message_factory, text_format
 from processes import DEMO, assert_one_line, streamdiar
 
 from streamdiar.acoustics.models import SEGMENTATION_FILE, VOICEPRINT_FILE, resolve_profile
 from streamdiar.acoustics.networks import open_session
-from streamdiar.acoustics.quantise import with_integer_lstms
+from streamdiar.acoustics.quantise import SCHEMA, with_integer_lstms
 from streamdiar.capture import read_recording
 
 
@@ -45,3 +46,15 @@ def test_integer_lstms_agree_with_the_model_as_published(models_folder):
         for session in (open_session(path), open_session(path, with_integer_lstms))
     )
     assert 0 < np.abs(exact - quick).mean() < 0.005
+
+
+def test_lstms_that_spell_out_their_default_layout_are_taken(models_folder, tmp_path):
+    schema = text_format.Parse(SCHEMA, descriptor_pb2.FileDescriptorProto())
+    published = (models_folder / SEGMENTATION_FILE).read_bytes()
+    model = message_factory.GetMessages([schema])["Model"].FromString(published)
+    for node in model.graph.node:
+        if node.op_type == "LSTM":  # one more attribute, of name "layout", i 0 and type INT
+            node.MergeFromString(b"\x2a\x0d\x0a\x06layout\x18\x00\xa0\x01\x02")
+    (path := tmp_path / SEGMENTATION_FILE).write_bytes(model.SerializeToString())
+    assert open_session(path).get_inputs()
+    assert open_session(path, with_integer_lstms).get_inputs()

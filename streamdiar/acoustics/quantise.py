@@ -28,7 +28,11 @@ message_type { name: "Graph"
 message_type { name: "Node"
     field { name: "input" number: 1 type: TYPE_STRING label: LABEL_REPEATED }
     field { name: "op_type" number: 4 type: TYPE_STRING }
+    field { name: "attribute" number: 5 type_name: "Attribute" label: LABEL_REPEATED }
     field { name: "domain" number: 7 type: TYPE_STRING } }
+message_type { name: "Attribute"
+    field { name: "name" number: 1 type: TYPE_STRING }
+    field { name: "i" number: 3 type: TYPE_INT64 } }
 message_type { name: "Tensor"
     field { name: "dims" number: 1 type: TYPE_INT64 label: LABEL_REPEATED }
     field { name: "data_type" number: 2 type: TYPE_INT32 }
@@ -46,6 +50,8 @@ def with_integer_lstms(path: Path) -> bytes:
         if node.op_type != "LSTM" or not constants.keys() >= set(node.input[1:3]):
             continue
         node.op_type, node.domain = "DynamicQuantizeLSTM", DOMAIN
+        for layout in [each for each in node.attribute if each.name == "layout" and not each.i]:
+            node.attribute.remove(layout)  # opset 14 may spell out this default, which is refused
         node.input.extend([""] * (LSTM_INPUTS - len(node.input)))
         for index in (1, 2):  # the weights of the input, and of the recurrence
             tensor = constants[node.input[index]]
