@@ -79,6 +79,15 @@ def test_the_watchdog_is_fed_unless_audio_waits_and_nothing_moves(systemd):
     assert "NOTIFY_SOCKET" not in os.environ
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has abstract sockets")
+def test_systemd_may_listen_on_an_abstract_socket(tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(f"\0{tmp_path}")
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path}")
+        Notifier().ready()
+        assert listener.recv(4096, socket.MSG_DONTWAIT) == b"READY=1"
+
+
 def test_a_systemd_that_does_not_read_holds_nothing_up(systemd):
     notifier = Notifier()
     for _ in range(2_000):  # more than its socket holds
@@ -147,6 +156,13 @@ def test_a_message_is_one_line_with_its_priority_only_for_journald(for_journald,
         subprocess.run([sys.executable, "-c", code], stderr=log, env=environment, check=True)
     prefix = "<4>" if for_journald else "streamdiar: "
     assert (tmp_path / "log").read_text() == f"{prefix}a\\n<2>b\n"
+
+
+def test_the_cause_of_an_exit_has_no_priority_of_its_own_so_the_unit_gives_it_one(tmp_path):
+    result = streamdiar("run", "--config", tmp_path / "absent.toml")
+    assert result.returncode == 2 and result.stderr.startswith("streamdiar: ")
+    unit = (ROOT / "systemd" / "streamdiar.service").read_text().splitlines()
+    assert {"SyslogLevel=err", "StandardError=journal"} <= {*unit}
 
 
 def test_check_tries_every_part_and_names_each_fault(tmp_path):
