@@ -21,6 +21,9 @@ FORMS = {
     "surround ts": ("ts", "aac", 44_100, 8, {}),
     "mp2 ts": ("ts", "mp2", 32_000, 1, {}),
     "ac3 ts": ("ts", "ac3", 48_000, 2, {"mpegts_start_pid": "400"}),
+    "m2ts": ("m2ts", "ac3", 48_000, 2, {}),
+    "latm": ("latm", "aac", 48_000, 8, {}),
+    "wavpack": ("wv", "wavpack", 16_000, 1, {}),
     "ac3": ("ac3", "ac3", 48_000, 2, {}),
     "au": ("au", "pcm_s16be", 8_000, 1, {}),
     "flv": ("flv", "aac", 44_100, 1, {}),
@@ -91,7 +94,8 @@ def test_timestamps_that_wrap_add_and_lose_no_time(tmp_path, wraps):
 
 @pytest.mark.parametrize(
     ("form", "skipped"),
-    [("mp3", 0), ("mp3", 99), ("aac", 99), ("ts", 99), ("ac3", 99), ("au", 0), ("flv", 0)],
+    [(form, 0) for form in ("mp3", "au", "flv", "m2ts", "latm", "wavpack")]
+    + [(form, 99) for form in ("mp3", "aac", "ts", "ac3", "m2ts", "latm")],
 )
 def test_encoded_audio_on_standard_input_is_not_taken_for_raw_samples(tmp_path, form, skipped):
     late, likeness = delay(heard_on_stdin(encoded(tmp_path, form)[skipped:]), CLEAN, 4)
@@ -106,8 +110,13 @@ def test_an_mp4_that_needs_seeking_does_not_pass_for_silence(tmp_path):
 
 @pytest.mark.parametrize(
     "pcm",
-    [np.full(RATE, 0x4747), np.random.default_rng(0).integers(-30, 30, RATE), CLEAN * 9_000],
-    ids=["sync bytes", "near silence", "sound"],
+    [
+        np.full(RATE, 0x4747),
+        np.tile(12_000 * np.sin(np.arange(96) * np.pi / 48), 500),
+        np.random.default_rng(0).integers(-30, 30, RATE),
+        CLEAN * 9_000,
+    ],
+    ids=["sync bytes", "a tone as long as a packet", "near silence", "sound"],
 )
 def test_raw_samples_are_not_taken_for_anything_else(pcm):
     pcm = pcm.astype("<i2")

@@ -27,6 +27,8 @@ _QUICK_START = {"analyzeduration": "500000"}
 # These let a sender name files of ours, or servers whose certificates FFmpeg would not check.
 _LISTS = {"concat", "dash", "hls", "imf", "sdp"}
 _SELF_CONTAINED = {"format_whitelist": ",".join(av.formats_available - _LISTS)}
+# Left to FFmpeg's own probing, which for many other formats would take raw samples too.
+_PROBED = {"format_whitelist": "mpegts,loas,wv,tta,amr"}
 _MOST_HEADER_BYTES = 1_024
 _HEADERS = (b"OggS", b"ID3", b"\x1aE\xdf\xa3")  # of Ogg, MP3 and Matroska
 _FILE_OPTIONS = {
@@ -174,7 +176,7 @@ def _open_stdin(spec: SourceSpec) -> Input:
     # Not sys.stdin, whose lock a waiting thread would hold while the interpreter exits.
     wire = Wire(iter(lambda: os.read(0, _CHUNK_BYTES), b""))
     # A recording that says what it is would be noise if it were read as raw samples.
-    if wire.sniff():
+    if wire.sniff() or _ffmpeg_knows(wire):
         return Input(open_wire(wire), wire=wire)
     options = {
         "sample_rate": str(spec.rate or SAMPLE_RATE),
@@ -182,3 +184,22 @@ def _open_stdin(spec: SourceSpec) -> Input:
         "probesize": "32",
     }
     return Input(_open(wire, format=spec.format, container_options=options), wire=wire)
+
+
+def _ffmpeg_knows(wire: Wire) -> bool:
+    # In LOAS that was joined late, a chance sync word can hide the true ones that follow it.
+    verdicts = {_has_track(wire.head(8_192)[start:]) for start in range(0, 4_000, 1_000)}
+    # A steady tone can pass for a format's packets, but not for a track in them.
+    return True in verdicts or (False in verdicts and bool(_has_track(wire.head(_CHUNK_BYTES))))
+
+
+def _has_track(data: bytes) -> bool | None:
+    """None if it does not even look like one of the probed formats."""
+    try:
+        with _open(io.BytesIO(data), container_options=_PROBED) as container:
+            tracks = container.streams
+            return bool(tracks.video) or any(t.codec_context and t.rate for t in tracks.audio)
+    except av.EOFError:  # MPEG-TS, so far with no track
+        return False
+    except av.FFmpegError:
+        return None
