@@ -323,6 +323,13 @@ def test_the_view_has_revisions_and_merges_applied_and_keeps_what_is_open(tmp_pa
         }  # fmt: skip
 
 
+def test_a_snapshot_of_one_stream_reads_no_other(tmp_path):
+    write(tmp_path, turns(0, 1), entry(turn("u", "s", 0, 1), stream="sport"))
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite3")) as database, database:
+        database.execute("UPDATE streams SET run = CAST(x'ff' AS TEXT) WHERE stream = 'sport'")
+    assert [*ask(tmp_path, "snapshot", streams=["news", "", "absent"])["streams"]] == ["news"]
+
+
 def test_a_snapshot_names_the_speakers_who_were_heard_last(tmp_path):
     guests = [named(f"g{n}", "bo", at=n + 1) for n in range(1500)]
     write(tmp_path, entry(named("host", "ada"), *guests, turn("t", "host", 1500, 1501), at=DAY))
@@ -354,7 +361,7 @@ def test_an_old_turn_keeps_its_place_when_it_is_revised_after_the_clock_was_set(
 
 
 def test_resuming_tells_what_is_open_and_what_a_saved_engine_missed(tmp_path):
-    correction = Correction("merge", "eve", "one voice", {"speaker": "b"})
+    correction = Correction("merge", "eve", "one voice", {"engine": "[]"})
     write(
         tmp_path,
         entry(merged("x", "a", 5), airing("r0", "ad", 1, 4)),
@@ -369,7 +376,7 @@ def test_resuming_tells_what_is_open_and_what_a_saved_engine_missed(tmp_path):
     assert [(each.id, each.speaker) for each in resumed.open] == [("t", "a")]
     repeat, merge, noted, name = resumed.changes
     assert (repeat.id, merge.speaker, name.person) == ("r1", "b", "ada")
-    assert (noted.who, noted.why, noted.details) == ("eve", "one voice", {"speaker": "b"})
+    assert (noted.who, noted.why, noted.details) == ("eve", "one voice", {"engine": "[]"})
 
 
 def live_for_days(state, retention, days, monkeypatch):
@@ -409,6 +416,22 @@ def test_a_daemon_with_no_limits_of_its_own_keeps_to_the_last_given(tmp_path, mo
             while journal.prune():
                 pass
         assert len(exported(tmp_path)) == days * 101
+
+
+def test_the_limits_are_read_once_and_nothing_goes_if_they_are_damaged(
+    tmp_path, monkeypatch, caplog
+):
+    live_for_days(tmp_path, Retention(event_days=100), 40, monkeypatch)
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite3")) as database, database:
+        database.execute("UPDATE retention SET limits = CAST(x'7bff' AS TEXT)")
+    with closing(Journal(tmp_path)) as journal:
+        assert not journal.prune() and not journal.prune()
+        assert caplog.text.count("limits are damaged") == 1
+        assert len(exported(tmp_path)) == 40 * 101
+        journal.retention = Retention(event_days=30)
+        while journal.prune():
+            pass
+    assert len(exported(tmp_path)) == 31 * 101
 
 
 def test_retention_in_bytes_gives_up_events_first_and_then_says_so(tmp_path, monkeypatch, caplog):

@@ -21,10 +21,10 @@ def export(
     streams: options.Streams = None,
 ) -> None:
     """Print the journal's events in order. Needs no daemon, and writes nothing to the folder."""
-    import msgpack
-
+    from streamdiar.events import unpack_event
     from streamdiar.store.database import StoreError
     from streamdiar.store.journal import read_journal
+    from streamdiar.store.journal.schema import FILE_NAME
 
     if not state.exists():
         fail(f"{state}: no such state folder; name the one that `streamdiar run` was given")
@@ -41,11 +41,11 @@ def export(
             if page and number and overtaken and page[0][0] > number + 1:
                 fail(f"{state}: retention removed events before they were printed; try again")
             for _, body in page:
-                event = msgpack.unpackb(body)
+                event = unpack_event(body)
                 if not streams or event["stream"] in streams:
                     print(json.dumps(event))
             number = page[-1][0] if page else newest
     except StoreError as error:
         fail(error)
-    except (ValueError, msgpack.UnpackException):
-        fail(f"{state}: an event in the journal is damaged; restore the folder from a backup")
+    except (TypeError, ValueError):
+        fail(f"{state / FILE_NAME}: holds a damaged event; restore the folder from a backup")

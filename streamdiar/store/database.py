@@ -21,6 +21,10 @@ class DamagedFile(StoreError):
     """A file's contents make no sense, so trying again will not help."""
 
 
+class Nonsense(sqlite3.DatabaseError):
+    """A row holds what was never written. `explained` names the file."""
+
+
 class NewerFormat(StoreError):
     """A later release wrote the file."""
 
@@ -55,7 +59,7 @@ def _open(path: Path, options: str, busy_seconds: float = BUSY_SECONDS) -> sqlit
 def transaction(database: sqlite3.Connection, path: Path, schema: Sequence[str]) -> Iterator[None]:
     """`schema` only ever grows: a file's version counts the statements that it has."""
     database.execute("BEGIN IMMEDIATE")
-    with database:
+    with database, _suspecting(database):
         if missing := schema[_version(database, path, schema) :]:
             for statement in missing:
                 database.execute(statement)
@@ -98,7 +102,29 @@ def reading(path: Path, schema: Sequence[str], options: str = "") -> Iterator[sq
         if database is None:
             database = stack.enter_context(closing(sqlite3.connect(":memory:")))
             database.executescript(";".join(schema))
-        yield database
+        with _suspecting(database):
+            yield database
+
+
+@contextmanager
+def _suspecting(database: sqlite3.Connection) -> Iterator[None]:
+    """SQLite has no checksums, so damage may first show as nonsense in Python. So may a bug."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        if type(error).__module__ == "builtins" and not _is_sound(database):
+            raise Nonsense from None
+        raise
+
+
+def _is_sound(database: sqlite3.Connection) -> bool:
+    """Reads the whole file."""
+    columns = """SELECT t.name, c.name, lower(c.type) FROM sqlite_master t,
+        pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type != ''"""
+    misfit = """SELECT 1 FROM "{}" WHERE typeof("{}") NOT IN ('{}', 'null') LIMIT 1"""
+    return database.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",) and not any(
+        database.execute(misfit.format(*column)).fetchone() for column in database.execute(columns)
+    )
 
 
 def _version(database: sqlite3.Connection, path: Path, schema: Sequence[str]) -> int:
@@ -141,5 +167,5 @@ def explained(path: Path) -> Iterator[None]:
             raise StoreError(f"{path}: is locked by another program; close that one") from None
         if name and isinstance(error, sqlite3.OperationalError):
             raise StoreError(f"{path}: {error}; {_CHECK_THE_DISK}") from None
-        cause = error if name else "holds damaged text"  # Python's message would quote it
+        cause = error if name else "holds damaged data"  # Python's message would quote it
         raise DamagedFile(f"{path}: {cause}; restore it from a backup, or move it away") from None

@@ -66,8 +66,8 @@ def snapshot(station: Station, request: Snapshot) -> dict[str, Any]:
         return {
             "streams": {
                 name: _described(standing, reader.snapshot(name, request.seconds))
-                for name, standing in reader.streams().items()
-                if request.streams is None or name in request.streams
+                for only in ([None] if request.streams is None else sorted({*request.streams}))
+                for name, standing in reader.streams(only).items()
             }
         }
 

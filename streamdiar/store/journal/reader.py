@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from streamdiar import events
 from streamdiar.store.database import StoreError, explained, reading
+from streamdiar.store.journal import checks
 from streamdiar.store.journal.records import Correction, Cursor, Resumption, Speaker, Standing
 from streamdiar.store.journal.schema import FILE_NAME, SCHEMA, Track, milliseconds
 from streamdiar.store.journal.spans import Spans
@@ -31,8 +30,8 @@ class Reader:
 
     def streams(self, only: str | None = None) -> dict[str, Standing]:
         query = "SELECT streams.*, kept_since_ms / 1000.0 FROM streams, horizon"
-        rows = self._execute(*((f"{query} WHERE stream = ?", (only,)) if only else (query,)))
-        return {row[0]: Standing(*row) for row in rows}
+        rows = self._execute(*([query] if only is None else [f"{query} WHERE stream = ?", [only]]))
+        return {row[0]: checks.standing(row) for row in rows}
 
     def spans(self, standing: Standing) -> Spans:
         return Spans(self._database, standing)
@@ -51,7 +50,8 @@ class Reader:
         query = """SELECT seq, body FROM events WHERE stream = ? AND run = ? AND seq > ?
             ORDER BY seq LIMIT ?"""
         if rows := self._execute(query, (stream, run, after, limit)).fetchall():
-            return [body for _, body in rows] if rows[0][0] == after + 1 else None
+            bodies = [body for _, body in rows]
+            return checks.packed_events(bodies) if rows[0][0] == after + 1 else None
         standing = self.streams(stream).get(stream)
         return [] if standing and (standing.run, standing.seq) == (run, after) else None
 
@@ -194,7 +194,8 @@ class Reader:
                 else events.SpeakerIdentified(at=at, stream=stream, speaker=speaker, person=person)
             )
             changes.append((number, change))
-        changes += self._corrections(stream, since)
+        for number, correction in self._corrections(stream, since):
+            changes.append((number, checks.followable(correction)))
         changes.sort(key=lambda change: change[0])
         spans = self.spans(standing)
         earliest = milliseconds(self.utc_of(stream, since) - _AIRINGS_REACH_SECONDS)
@@ -205,7 +206,7 @@ class Reader:
         query = """SELECT after_event, action, who, why, details, number, stream, at, utc
             FROM corrections WHERE stream = ifnull(?, stream) AND at >= ? ORDER BY number"""
         return [
-            (after, Correction(action, who, why, msgpack.unpackb(details), *rest))
+            (after, Correction(action, who, why, checks.details(details), *rest))
             for after, action, who, why, details, *rest in self._execute(query, (stream, since))
         ]
 

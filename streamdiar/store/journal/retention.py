@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from datetime import UTC, datetime
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from streamdiar.store.journal.reader import Reader
 from streamdiar.store.journal.schema import HOUR_MS, Track, milliseconds
@@ -33,10 +33,15 @@ class Pruner:
         self._reader = Reader(database)
         self._unswept: list[str] = []  # streams that may have spans before the horizon
         self._days_applied_ms = self._swept_ms = self._warned_ms = 0
+        self._given: Retention | None = None
+        self._in_force: Retention | None = None
 
-    def step(self, retention: Retention, now_utc: float) -> bool:
+    def step(self, given: Retention, now_utc: float) -> bool:
         """Whether there may be more to do."""
-        retention = self._last_given(retention)
+        if given is not self._given:
+            self._given, self._in_force = given, self._last_given(given)
+        if (retention := self._in_force) is None:
+            return False
 
         def days_ago(days: float) -> int:
             return milliseconds(now_utc - days * 86_400) // HOUR_MS * HOUR_MS
@@ -62,16 +67,22 @@ class Pruner:
             self._execute("PRAGMA incremental_vacuum(1)").fetchall()
         return bool(free)
 
-    def _last_given(self, retention: Retention) -> Retention:
+    def _last_given(self, retention: Retention) -> Retention | None:
         """A daemon that was told no limits must not cut another's journal down to the defaults."""
-        self._execute("CREATE TABLE IF NOT EXISTS retention (limits TEXT NOT NULL)")
-        stored = self._execute("SELECT limits FROM retention").fetchone()
-        if not retention.model_fields_set:
+        if retention.model_fields_set:
+            limits = retention.model_dump_json()
+            self._execute("REPLACE INTO retention (rowid, limits) VALUES (1, ?)", (limits,))
+            return retention
+        stored = self._execute("SELECT CAST(limits AS BLOB) FROM retention").fetchone()
+        try:
             last = Retention.model_validate_json(stored[0]) if stored else retention
-            return Retention(**{name: max(getattr(last, name), value) for name, value in retention})
-        if stored != (limits := (retention.model_dump_json(),)):
-            self._execute("REPLACE INTO retention (rowid, limits) VALUES (1, ?)", limits)
-        return retention
+        except ValidationError:
+            log.warning(
+                "the journal's stored limits are damaged, so nothing old is removed; "
+                "set them under [journal]"
+            )
+            return None
+        return Retention(**{name: max(getattr(last, name), value) for name, value in retention})
 
     def _make_room(self, now_ms: int) -> bool:
         """Old events go first, since the view says the same in less; the last hour goes last."""

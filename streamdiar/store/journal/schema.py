@@ -124,4 +124,6 @@ SCHEMA = (
         DELETE FROM overlaps WHERE stream = old.stream AND old.id IN (later, earlier)
         AND from_ms >= old.from_ms AND from_ms < old.until_ms;
     END""",
+    # The limits that were last given, in JSON. Some files of the version before this have it.
+    "CREATE TABLE IF NOT EXISTS retention (limits TEXT NOT NULL)",
 )

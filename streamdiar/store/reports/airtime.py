@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import get_args
 
 from streamdiar.events import ContentKind
+from streamdiar.store.database import Nonsense
 from streamdiar.store.journal import Reader, Standing
 from streamdiar.store.journal.schema import Track, milliseconds
 from streamdiar.store.journal.spans import Span
@@ -119,6 +120,8 @@ class Airtime:
         family = self._reader.family(speaker)
         turns = self._spans.spoken_by(family, *self._period, hours=2)
         turns = turns or self._spans.spoken_by(family, *self._period)
+        if not turns:  # though the hours' sums have some
+            raise Nonsense
         best = max(turns, key=lambda span: span.until_ms - span.from_ms)
         return {"id": best.id, "start_utc": best.from_ms / 1000, "end_utc": best.until_ms / 1000}
 
