@@ -4,6 +4,7 @@ import re
 import resource
 import shutil
 import sqlite3
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import numpy as np
 import pytest
 from desk import CALLER, DOCS, GUEST, PRESENTER, Desk, run_examples
 from histories import entry, named, turn, write
+from processes import DEMO
 from programme import speaker_of
-from recordings import save
+from recordings import RATE, read, save
 
 from streamdiar.engine import Diarizer, SetPeople, enrol
 from streamdiar.events import SpeakerIdentified
@@ -166,6 +168,19 @@ def test_a_refusal_names_the_file_and_stores_nothing(desk, voice, corpus, tmp_pa
         assert f"{file}: " in desk.refuses("people", "add", "p", good, file)
     assert "bad key" in desk.refuses("people", "add", "a\nb", good, status=2)
     assert list_people(desk.state) == {}
+
+
+def test_enrolling_makes_no_copy_of_a_long_sample(builtin):
+    def peak(minutes):
+        samples = np.zeros(minutes * 60 * RATE, np.float32)
+        samples[: 14 * RATE] = read(DEMO)[5 * RATE : 19 * RATE]
+        tracemalloc.start()
+        assert enrol(samples, builtin).voiceprint.filtered is not None
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(2) - peak(1) < 60 * RATE * 4
 
 
 def test_a_name_stays_text(desk):

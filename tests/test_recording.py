@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import shlex
@@ -5,6 +6,8 @@ import shutil
 import tempfile
 import threading
 import time
+import tracemalloc
+import wave
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -23,7 +26,13 @@ from test_docs import examples
 from streamdiar import Control
 from streamdiar.cli import app
 from streamdiar.service.config import load_config
-from streamdiar.store.recordings import Recorder, RecordingError, RecordingSettings, read_range
+from streamdiar.store.recordings import (
+    Recorder,
+    RecordingError,
+    RecordingSettings,
+    cut_range,
+    read_range,
+)
 
 SOUND = warble(30).astype(np.float32)
 EPOCH = 1.8e9
@@ -92,6 +101,19 @@ def test_any_range_is_exact_across_segments_gaps_and_restarts(broken_up, first, 
 def test_a_range_that_cannot_be_given_says_why(broken_up, stream, start, end, cause):
     with pytest.raises(RecordingError, match=cause):
         read_range(broken_up, stream, start, end)
+
+
+def test_a_long_cut_holds_little_more_than_its_file(broken_up):
+    tracemalloc.start()
+    cut = cut_range(broken_up, "radio", -55, 1745, utc=False, form="wav")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * len(cut.audio)
+    assert (cut.seconds, round(cut.recorded_seconds)) == (1800, 26)
+    with wave.open(io.BytesIO(cut.audio)) as file:
+        assert file.getnframes() == 1800 * RATE
+        samples = np.frombuffer(file.readframes(64 * RATE), "<i2")
+    assert_alike(samples[59 * RATE : 61 * RATE], SOUND[4 * RATE : 6 * RATE])  # two minutes meet
 
 
 def test_recordings_are_private_and_stay_in_their_folder(tmp_path):

@@ -1,5 +1,6 @@
 """Makes a voiceprint from a recording, by listening to it as to a stream."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,8 @@ ADVISED_SPEECH_SECONDS = 15
 STRAY_SECONDS = 2
 LEAST_LEAD = 2  # how many times as long the main voice must speak as all the others
 TELEPHONE_HZ = 300, 3400
+_BLOCK_SAMPLES = 10 * SAMPLE_RATE
+_RINGING_SAMPLES = SAMPLE_RATE // 8  # of the telephone filter, to either side
 
 
 @dataclass(frozen=True)
@@ -42,17 +45,19 @@ class Sample:
 
 def enrol(samples: ArrayLike, models: Models) -> Sample:
     """Take one recording, as 16 kHz mono floats. Its pauses and music are passed over."""
-    sample = _listen(samples, models)
+    audio = np.asarray(samples)
+    sample = _listen(np.array_split(audio, len(audio) // _BLOCK_SAMPLES + 1), models)
     if (voice := sample.voiceprint) and voice.narrow <= 0.5:
-        filtered = _listen(_by_telephone(usable(np.asarray(samples))), models).voiceprint
+        filtered = _listen(_by_telephone(audio), models).voiceprint
         if filtered and not unlike(filtered, [voice]):
             return replace(sample, voiceprint=replace(voice, filtered=filtered.vector))
     return sample
 
 
-def _listen(samples: ArrayLike, models: Models) -> Sample:
+def _listen(blocks: Iterable[Floats], models: Models) -> Sample:
     engine = Diarizer(models, EngineSettings(repeat_horizon_hours=0.5))
-    engine.push(samples)
+    for block in blocks:
+        engine.push(block)
     engine.finish()
     records, digests = SavedSpeakers.load(engine.save_speakers()).records, models.voiceprint_digests
     voices = [(each, voice) for each in records if (voice := Voiceprint.of(each, digests))]
@@ -66,8 +71,12 @@ def _listen(samples: ArrayLike, models: Models) -> Sample:
     return Sample(Voiceprint.of(own, digests), seconds, others)
 
 
-def _by_telephone(samples: Floats) -> Floats:
-    size = fft.next_fast_len(len(samples), real=True)
+def _by_telephone(samples: Floats) -> Iterator[Floats]:
+    size = fft.next_fast_len(_BLOCK_SAMPLES + 2 * _RINGING_SAMPLES, real=True)
     hertz, (low, high) = fft.rfftfreq(size, 1 / SAMPLE_RATE) + 1, TELEPHONE_HZ
     gain = 1 / np.sqrt((1 + (low / hertz) ** 12) * (1 + (hertz / high) ** 20))
-    return np.asarray(fft.irfft(fft.rfft(samples, size) * gain, size)[: len(samples)], np.float32)
+    for start in range(0, len(samples), _BLOCK_SAMPLES):
+        lead = min(start, _RINGING_SAMPLES)
+        wider = usable(samples[start - lead : start + _BLOCK_SAMPLES + _RINGING_SAMPLES])
+        filtered = fft.irfft(fft.rfft(wider, size) * gain, size)[: len(wider)]
+        yield np.asarray(filtered[lead : lead + _BLOCK_SAMPLES], np.float32)

@@ -17,7 +17,8 @@ def to_pcm(samples: Floats) -> bytes:
 
 
 def from_pcm(pcm: bytes) -> Floats:
-    return np.asarray(np.frombuffer(pcm, "<i2", len(pcm) // 2) / FULL_SCALE, np.float32)
+    samples: Floats = np.frombuffer(pcm, "<i2", len(pcm) // 2) / np.float32(FULL_SCALE)
+    return samples
 
 
 def read_pcm(path: Path, most_seconds: int) -> bytes:
