@@ -240,9 +240,9 @@ def test_a_stranger_who_was_set_aside_is_not_merged_back(heard, enrolled):
     people = enrolled(bob=BOB)
     engine.apply(people)
     number = engine._state.announcer.speaker_number
-    misnames = engine._state.recogniser(people.people).misnames
-    assert misnames(number(stranger), number(bob)) and misnames(number(bob), number(stranger))
-    assert not misnames(number(stranger), number(ann))
+    clash = engine._state.recogniser(people.people).clash
+    assert clash(number(stranger), number(bob)) and clash(number(bob), number(stranger))
+    assert not clash(number(stranger), number(ann))
 
 
 def test_a_sample_with_no_treble_is_not_taken_for_a_caller(corpus, builtin):
@@ -255,3 +255,18 @@ def test_a_sample_with_no_treble_is_not_taken_for_a_caller(corpus, builtin):
         for name, band in bands.items()
     }
     assert narrow["AM radio"] < 0.5 < narrow["telephone"]
+
+
+def test_a_name_never_falls_on_final_turns_that_hide_a_stranger(corpus, builtin, one_cluster):
+    engine = Diarizer(builtin)
+    past = [corpus.voice(BOB, 0, 14), corpus.voice(STRANGER, 0, 9)]
+    events = engine.push(np.concatenate(past)) + engine.finish()
+    events += engine.apply(
+        SetPeople(
+            People(
+                {"bob": [enrol(corpus.voice(BOB, 0, 27), builtin).voiceprint]}, builtin.naming_model
+            )
+        )
+    )
+    events += engine.push(corpus.voice(BOB, 14, 10)) + engine.finish()
+    assert [named_between(events, *span) for span in [(14, 23), (23, 33)]] == [set(), {"bob"}]

@@ -15,6 +15,7 @@ from streamdiar.engine.settings import EngineSettings
 from streamdiar.engine.turn_track import TurnTrack
 from streamdiar.engine.votes import Votes
 from streamdiar.speakers.finder import Models, PieceFinder
+from streamdiar.speakers.judge import Judge
 from streamdiar.speakers.people import People
 from streamdiar.speakers.recognition import Recogniser
 
@@ -59,10 +60,8 @@ class State:
         )
 
     def recogniser(self, people: People) -> Recogniser:
-        turns, digests = self.turns, self.voiceprint_digests
-        return Recogniser(
-            turns.recognition, turns.names, turns.clusterer, people, digests, self.economising
-        )
+        turns, judge = self.turns, Judge(people, self.voiceprint_digests)
+        return Recogniser(turns.recognition, turns.names, turns.clusterer, judge, self.economising)
 
     def tidy(self) -> None:
         """Drop the ids and names of what has been forgotten."""

@@ -115,10 +115,7 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        if recogniser:
-            merges = clusterer.regroup(tuning, recogniser.identities(), recogniser.misnames)
-        else:
-            merges = clusterer.regroup(tuning, self.names.persons)
+        merges = clusterer.regroup(tuning, self.names.persons, (recogniser or self.names).clash)
         heirs: dict[int, str | None] = {}
         for speaker, into in merges:
             self.relabel(speaker, into)
@@ -128,7 +125,7 @@ class TurnTrack:
 
     def recognise(self, recogniser: Recogniser, everyone: bool = False) -> dict[int, str | None]:
         """Name the speakers with news, or `everyone`. Return the names that have changed."""
-        members = self.clusterer.recent + self.clusterer.guesses
+        members = self.clusterer.revisable
         before = [*map(self.recognition.label, members)]
         names = (recogniser.judge_all() if everyone else {}) | recogniser.judge_news()
         self.unpublished |= before != [*map(self.recognition.label, members)]
@@ -149,7 +146,7 @@ class TurnTrack:
             *clusterer.roster.ids,
             *clusterer.roster.before_merge,
             *(each for pair in clusterer.apart for each in pair),
-            *(each.speaker for each in clusterer.recent + clusterer.guesses),
+            *(each.speaker for each in clusterer.revisable),
             *(span.label for span in spans),
         }
 
@@ -162,7 +159,7 @@ class TurnTrack:
         if not (self.unpublished or moment.routine):
             return []
         self.unpublished = False
-        members = self.clusterer.recent + self.clusterer.guesses
+        members = self.clusterer.revisable
         label = self.recognition.label
         heard = [Span(each.start, each.end, label(each), each.confidence) for each in members]
         shown = list(heard)

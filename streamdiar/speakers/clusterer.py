@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from itertools import pairwise, permutations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Clusterer:
     guesses: list[Member] = field(default_factory=list)  # open, and replaced at each look
     apart: list[list[int]] = field(default_factory=list)  # pairs that an operator told apart
     issued: int = 0
+
+    @property
+    def revisable(self) -> list[Member]:
+        return self.recent + self.guesses
 
     def label(self, closed: list[Member], unsettled: list[Member], tuning: Tuning) -> None:
         """Give first labels to pieces that have just closed, and to those still open."""
@@ -121,9 +125,9 @@ class Clusterer:
                 guess.end - guess.start, member.end - member.start
             ):
                 return guess.speaker
-        return self._fresh_id()
+        return self.fresh_id()
 
-    def _fresh_id(self) -> int:
+    def fresh_id(self) -> int:
         self.issued += 1
         return self.issued
 
@@ -138,13 +142,13 @@ class Clusterer:
     def regroup(
         self,
         tuning: Tuning,
-        persons: Mapping[int, str | None] = {},
-        misnames: Callable[[int, int], bool] | None = None,
+        named: Collection[int] = (),
+        clash: Callable[[int, int], bool] = lambda *_: False,
     ) -> list[tuple[int, int]]:
         """Cluster the recent pieces afresh, with the speakers they may belong to.
 
         This one pass merges, splits and relabels. It returns each (speaker, into) that it merged.
-        Speakers who are different `persons` stay apart, and so do two whose merge `misnames` one.
+        Two speakers whose names would `clash` stay apart.
         """
         members = [member for member in self.recent if not member.repeated]
         if not members:
@@ -156,14 +160,15 @@ class Clusterer:
         for index, pair in enumerate(pairwise(members)):
             bonds[index, index + 1] = bonds[index + 1, index] = bond(*pair)
         owners = [member.speaker for member in members] + [self.roster.ids[row] for row in anchors]
-        for one, other in permutations(range(len(members), len(owners)), 2):
-            if self._distinct(owners[one], owners[other], persons):
-                bonds[one, other] = -np.inf
+        pinned = {*named, *(speaker for pair in self.apart for speaker in pair)}
+        for one, other in combinations(range(len(members), len(owners)), 2):
+            if self._distinct(owners[one], owners[other], clash):
+                bonds[one, other] = bonds[other, one] = -np.inf
+                pinned |= {owners[one], owners[other]}
         penalties = np.pad(self._penalties(tuning)[anchors], (len(members), 0))
         merged = group(records, bonds, penalties, self._standing(owners, tuning), tuning)
         chosen, margins = reconsider(records, bonds, merged, len(members), tuning)
         groups = chosen.tolist()
-        pinned = {*persons, *(speaker for pair in self.apart for speaker in pair)}
         names, merges = self._name(
             groups, records[:, SECONDS].tolist(), owners, len(members), pinned
         )
@@ -172,17 +177,14 @@ class Clusterer:
             self.roster.row(member.speaker, len(member.record))
         allowed = []
         for speaker, into in merges:
-            if not (
-                self._distinct(speaker, into, persons) or (misnames and misnames(speaker, into))
-            ):
+            if not self._distinct(speaker, into, clash):
                 self.merge(speaker, into)
                 allowed.append((speaker, into))
         self.recount()
         return allowed
 
-    def _distinct(self, one: int, other: int, persons: Mapping[int, str | None]) -> bool:
-        named_apart = one in persons and other in persons and persons[one] != persons[other]
-        return named_apart or sorted([one, other]) in self.apart
+    def _distinct(self, one: int, other: int, clash: Callable[[int, int], bool]) -> bool:
+        return sorted([one, other]) in self.apart or clash(one, other)
 
     def _standing(self, owners: list[int], tuning: Tuning) -> Flags:
         """[owners, well-known speakers]: which of these each record belongs to now."""
@@ -200,7 +202,7 @@ class Clusterer:
         if speaker in self.roster.ids:
             self.roster.row(into, self.roster.final.shape[1])
             self.roster.merge(speaker, into)
-        for member in self.recent + self.guesses:
+        for member in self.revisable:
             if member.speaker == speaker:
                 member.speaker = into
         pairs = {frozenset(into if each == speaker else each for each in two) for two in self.apart}
@@ -248,7 +250,7 @@ class Clusterer:
                 names.setdefault(each, speaker)
         for each in groups[:recent]:
             if each not in names:
-                names[each] = self._fresh_id()
+                names[each] = self.fresh_id()
         return names, [
             (speaker, names[each]) for speaker, each in home.items() if names[each] != speaker
         ]
@@ -274,7 +276,5 @@ class Clusterer:
         return final
 
     def forget_beyond(self, max_speakers: int) -> None:
-        self.roster.forget_beyond(
-            max_speakers, {each.speaker for each in self.recent + self.guesses}
-        )
+        self.roster.forget_beyond(max_speakers, {each.speaker for each in self.revisable})
         self.apart = [pair for pair in self.apart if all(each in self.roster.ids for each in pair)]

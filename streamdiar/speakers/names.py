@@ -21,6 +21,10 @@ class Names:
         self.persons[speaker] = person
         self.given.append(speaker)
 
+    def clash(self, one: int, other: int) -> bool:
+        persons = self.persons
+        return one in persons and other in persons and persons[one] != persons[other]
+
     def merge(self, speaker: int, into: int) -> bool:
         """Return whether `into` has another name now. An operator's word outranks a voiceprint."""
         before = self.persons.get(into)

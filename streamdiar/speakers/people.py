@@ -1,6 +1,6 @@
 """Enrolled people, and the odds that a voice is one of theirs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgpack
@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdiar.acoustics.hearing import VOICEPRINT_SIZE
 from streamdiar.acoustics.neural import DEEP_VOICEPRINT_SIZE
-from streamdiar.acoustics.units import Floats, Indices
+from streamdiar.acoustics.units import Floats
 from streamdiar.speakers.evidence import DEEP_SECONDS, DEEP_VOICE, NARROW_SECONDS, SECONDS, VOICE
 
 VOICEPRINT_FORMAT = 1
@@ -28,13 +28,16 @@ class Scale:
     telephone_shift: float  # added to the threshold when both sides came by telephone
     mismatch_relief: float  # taken off it when only one did
     doubting_odds: float  # below these, a piece of speech does not bear its speaker's name out
+    pooled_odds: float  # the same for many pieces together, which a second voice can hide among
     caution: float  # further odds that a name needs, where clusters pool several strangers
     telephone_caution: float  # further odds that a caller needs: their clusters are less pure
 
 
 SCALES = {
-    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.02, 4.0, 3.0, 3.0),
-    DEEP_VOICEPRINT_SIZE: Scale(DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.07, 1.0, 0.0, 2.0),
+    VOICEPRINT_SIZE: Scale(VOICE, SECONDS, 25, 0.52, 0.6, 0.05, 0.02, 4.5, 10.0, 1.0, 3.0),
+    DEEP_VOICEPRINT_SIZE: Scale(
+        DEEP_VOICE, DEEP_SECONDS, 35, 0.42, 0.4, 0.17, 0.07, 1.0, 1.0, 0.0, 2.0
+    ),
 }
 
 
@@ -113,16 +116,6 @@ class People:
     def odds_of(self, key: str, voice: Voiceprint) -> float:
         return float(self._odds(voice, self._rows[key]).max())
 
-    def best_odds(self, keys: Collection[str], records: Floats) -> Floats:
-        """For each of many records, its `odds_of` the likeliest of a few people."""
-        scale = SCALES[self._vectors.shape[1]]
-        vectors = records[:, scale.columns]
-        vectors = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-20)[:, None]
-        narrow = records[:, [NARROW_SECONDS]] / (records[:, [SECONDS]] + 1e-9)
-        rows = np.r_[tuple(self._rows[key] for key in keys)]
-        odds: Floats = self._odds_of_rows(vectors, records[:, [scale.seconds]], narrow, rows).max(1)
-        return odds
-
     def alike(self, key: str) -> list[str]:
         """The others who sound so like this person that neither may get named."""
         near = [self.odds(each) > ALIKE_ODDS for each in self._prints.get(key, [])]
@@ -135,22 +128,12 @@ class People:
         return any(rest and unlike(each, rest) for each, rest in zip(prints, rests, strict=True))
 
     def _odds(self, voice: Voiceprint, rows: slice) -> Floats:
-        return self._odds_of_rows(voice.vector, voice.seconds, voice.narrow, rows)
-
-    def _odds_of_rows(
-        self,
-        vectors: Floats,
-        seconds: Floats | float,
-        narrow: Floats | float,
-        rows: slice | Indices,
-    ) -> Floats:
-        """For one voice, or for [n, size] vectors with [n, 1] seconds and shares."""
-        scale, enrolled = SCALES[vectors.shape[-1]], self._seconds[rows]
+        scale, enrolled, narrow = SCALES[len(voice.vector)], self._seconds[rows], voice.narrow
         half, relief = scale.half_seconds, scale.mismatch_relief
-        trust = np.sqrt(enrolled / (enrolled + half) * (seconds / (seconds + half)))
+        trust = np.sqrt(enrolled / (enrolled + half) * (voice.seconds / (voice.seconds + half)))
         per_narrow = (scale.telephone_shift + 2 * relief) * narrow - relief
         threshold = scale.threshold - relief * narrow + per_narrow * self._narrow[rows]
-        odds = scale.slope * (vectors @ self._vectors[rows].T - threshold * trust)
+        odds = scale.slope * (self._vectors[rows] @ voice.vector - threshold * trust)
         return np.asarray(odds, np.float32)
 
 

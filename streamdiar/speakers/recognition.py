@@ -4,22 +4,18 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.speakers.clusterer import Clusterer, Member
 from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS
+from streamdiar.speakers.judge import TELLING_SECONDS, Judge
 from streamdiar.speakers.names import Names
-from streamdiar.speakers.people import UNLIKE_ODDS, People, Voiceprint, is_narrow, scale_of
+from streamdiar.speakers.people import Voiceprint, is_narrow
 
 # Log-odds of the likeliest person against all the others and a stranger.
 NAMING_ODDS, KEEPING_ODDS, PROMISING_ODDS = 2.5, 0.5, -2.5
 PLAIN_ODDS = 5.0  # for one piece to be named against the word of the clusterer
-RIVAL_ODDS = 0.5
-FEWEST_PEOPLE = 20  # a shorter list is no reason to accept a poorer match
 # A speaker or a piece is judged again when this much of its speech has come or gone.
 NEWS_SHARE, NEWS_SECONDS = 0.2, 10.0
-TELLING_SECONDS = 2.0  # a shorter piece goes with the one before it, unless it is unlike
 ENOUGH_PROBED_SECONDS = 3.5
 LONGEST_PAUSE = SAMPLE_RATE
 
@@ -82,8 +78,7 @@ class Recogniser:
     state: Recognition
     names: Names
     clusterer: Clusterer
-    people: People
-    digests: list[str]
+    judge: Judge
     economising: bool  # the network that names people is at rest, so no new piece can be checked
 
     def judge_all(self) -> dict[int, str | None]:
@@ -94,16 +89,16 @@ class Recogniser:
 
     def judge_news(self) -> dict[int, str | None]:
         """Return the names that have changed."""
-        judged, column = self.state.judged, scale_of(self.digests).seconds
+        judged, column = self.state.judged, self.judge.scale.seconds
         lately: defaultdict[int, float] = defaultdict(float, dict.fromkeys(judged, 0.0))
-        for member in self.clusterer.recent + self.clusterer.guesses:
+        for member in self.clusterer.revisable:
             lately[self.state.label(member)] += member.record.item(column)
         self._screen_pieces()
         persons = {}
         for speaker, seconds in lately.items():
             before, whole = judged.get(speaker, (0, 0))
             if abs(seconds - before) > min(NEWS_SHARE * whole, NEWS_SECONDS):
-                speaker = self._parted_from_stranger(speaker) or speaker
+                speaker = self._parted_from_past(speaker) or speaker
                 voice = self._whole(speaker)
                 persons[speaker] = self._person(speaker, voice)
                 judged[speaker] = [seconds, voice.seconds if voice else 0]
@@ -118,33 +113,17 @@ class Recogniser:
         ]
         return news
 
-    def identities(self) -> dict[int, str | None]:
-        """The names, and None for each speaker who is unlike all the people heard lately.
-
-        A merge cannot be taken back, and would put a person's name on that speaker's final turns.
-        """
-        persons, roster, scale = self.names.persons, self.clusterer.roster, scale_of(self.digests)
-        lately = {persons.get(member.speaker) for member in self.clusterer.recent}
-        keys = [key for key in lately if key and key in self.people]
-        if not keys:
-            return persons
-        unlike = self.people.best_odds(keys, roster.final) <= scale.doubting_odds
-        unlike &= roster.final[:, SECONDS] >= TELLING_SECONDS
-        return {roster.ids[row]: None for row in np.flatnonzero(unlike)} | persons
-
-    def misnames(self, one: int, other: int) -> bool:
-        """Whether a merge would put a person's name on speech that does not bear it out."""
+    def clash(self, one: int, other: int) -> bool:
+        """Whether a merge would put a name on speech that does not bear it out, for good."""
         persons = self.names.persons
         named, unnamed = (one, other) if persons.get(one) else (other, one)
         key = persons.get(named)
         if not key or unnamed in persons:
-            return False
-        return any(
-            self._belies(key, voice) for voice in (self._final(unnamed), self._whole(unnamed))
-        )
+            return self.names.clash(one, other)
+        return self._past_belies(key, unnamed) or self.judge.belies(key, self._whole(unnamed))
 
     def _is_promising(self, guess: Member) -> bool:
-        key, odds = self._likeliest(self._voice(guess.record))
+        key, odds = self.judge.likeliest(self.judge.voice(guess.record))
         return odds > PROMISING_ODDS and key != self.names.persons.get(self.state.label(guess))
 
     def _tell(self, persons: dict[int, str | None]) -> dict[int, str | None]:
@@ -158,40 +137,34 @@ class Recogniser:
         if speaker in self.names.given:
             return before
         if voice is None:  # forgotten, or all set aside: there is nothing against the name
-            return before if before in self.people else None
-        key, odds = self._likeliest(voice)
-        return key if odds > (KEEPING_ODDS if key == before else NAMING_ODDS) else None
+            return before if before in self.judge.people else None
+        key, odds = self.judge.likeliest(voice)
+        if key == before:
+            return key if odds > KEEPING_ODDS else None
+        return key if key and odds > NAMING_ODDS and not self._past_belies(key, speaker) else None
 
-    def _likeliest(self, voice: Voiceprint | None) -> tuple[str | None, float]:
-        if voice is None or not self.people.keys:
-            return None, -math.inf
-        odds = self.people.odds(voice)
-        best = int(odds.argmax())
-        # The longer the list, the likelier it is to hold a stranger's double.
-        own, odds[best] = float(odds[best]), math.log(max(len(odds), FEWEST_PEOPLE))
-        caution = scale_of(self.digests).caution + self._caller_caution(voice)
-        return self.people.keys[best], own - math.log(np.exp(odds).sum()) - caution
+    def _past_belies(self, person: str, speaker: int) -> bool:
+        """A new name would fall on all of a speaker's final turns, and none was screened for it."""
+        final = self.clusterer.roster.final_of(speaker)
+        if final is None or person not in self.judge.people:
+            return False
+        if voice := self.judge.voice(final):
+            return self.judge.belies(person, voice, pooled=True)
+        return bool(final[SECONDS] >= TELLING_SECONDS)
 
-    def _parted_from_stranger(self, speaker: int) -> int | None:
-        """If a person has taken up the id of someone else, whose turns are final, give a fresh one.
+    def _parted_from_past(self, speaker: int) -> int | None:
+        """Give a person a fresh id, if the final turns of theirs cannot take the name.
 
-        The stranger's voice is forgotten, or the clusterer would join the two again.
+        The old id's voice is forgotten, or the clusterer would join the two again.
         """
         clusterer, roster = self.clusterer, self.clusterer.roster
-        if speaker in self.names.persons or speaker not in roster.ids:
+        members = [member for member in clusterer.revisable if member.speaker == speaker]
+        if speaker in self.names.persons or not members or roster.final_of(speaker) is None:
             return None
-        final = roster.final[roster.ids.index(speaker)]
-        members = [m for m in clusterer.recent + clusterer.guesses if m.speaker == speaker]
-        if not members or not final[SECONDS]:
+        key, odds = self.judge.likeliest(self._voice_of([member.record for member in members]))
+        if key is None or odds <= NAMING_ODDS or not self._past_belies(key, speaker):
             return None
-        key, odds = self._likeliest(self._voice(np.sum([m.record for m in members], axis=0)))
-        if key is None or odds <= NAMING_ODDS:
-            return None
-        voice = self._voice(final)
-        unchecked = voice is None and final[SECONDS] >= TELLING_SECONDS
-        if not (unchecked or self._belies(key, voice)):
-            return None
-        fresh = self._fresh_id()
+        fresh = clusterer.fresh_id()
         for member in members:
             member.speaker = fresh
         roster.row(fresh, len(members[0].record))
@@ -201,80 +174,55 @@ class Recogniser:
 
     def _screen_pieces(self) -> None:
         """A cluster can hold two voices, so each piece has to bear out its name, or its lack."""
-        known, verdicts, before = self.state.verdicts, {}, None
-        for member in self.clusterer.recent + self.clusterer.guesses:
+        verdicts: dict[int, Verdict] = {}
+        members = self.clusterer.revisable
+        for before, member in zip([None, *members], members, strict=False):
             person = self.names.persons.get(member.speaker)
-            if (not person or person in self.people) and member.speaker not in self.names.given:
-                verdict = known.get(member.start)
-                seconds = member.record.item(scale_of(self.digests).seconds)
-                if not (verdict and verdict.holds_for(person, seconds)):
-                    goes_on = before and member.start - before.end <= LONGEST_PAUSE
-                    goes_on = goes_on and (person or (before and before.speaker == member.speaker))
-                    last = verdicts.get(before.start) if before and goes_on else None
-                    verdict = Verdict(person, seconds, self._aside(member, person, verdict, last))
-                verdicts[member.start] = verdict
-            before = member
+            if member.speaker in self.names.given or (person and person not in self.judge.people):
+                continue
+            verdict = self.state.verdicts.get(member.start)
+            seconds = member.record.item(self.judge.scale.seconds)
+            if not (verdict and verdict.holds_for(person, seconds)):
+                lead = (
+                    verdicts.get(before.start) if before and self._goes_on(before, member) else None
+                )
+                verdict = Verdict(person, seconds, self._aside(member, person, verdict, lead))
+            verdicts[member.start] = verdict
         self.state.verdicts = verdicts
 
+    def _goes_on(self, before: Member, member: Member) -> bool:
+        """Whether a piece follows straight on from one of the same speaker, or person."""
+        one, other = (self.names.persons.get(m.speaker) or m.speaker for m in (before, member))
+        return one == other and member.start - before.end <= LONGEST_PAUSE
+
     def _aside(
-        self, member: Member, person: str | None, earlier: Verdict | None, last: Verdict | None
+        self, member: Member, person: str | None, earlier: Verdict | None, lead: Verdict | None
     ) -> int | None:
-        """`earlier` was the verdict on this piece, and `last` is on the piece that it follows."""
-        voice = self._voice(member.record)
-        shown = self.names.persons.get(last.aside) if last and last.aside else person
-        if last and (last.person != person or (shown and self._belies(shown, voice))):
-            last = None
+        """`earlier` was the verdict on this piece, and `lead` on the one that it goes on from."""
+        voice = self.judge.voice(member.record)
+        shown = self.names.persons.get(lead.aside) if lead and lead.aside else person
+        if shown and self.judge.belies(shown, voice):
+            lead = None
         brief = member.end - member.start < TELLING_SECONDS * SAMPLE_RATE
-        if (voice is None and not self.economising) or (brief and last):
-            return last.aside if last else None
-        if self._bears_out(person, voice) if person else not self._stands_out(member, voice):
+        if (voice is None and not self.economising) or (brief and lead):
+            return lead.aside if lead else None
+        if self.judge.bears_out(person, voice) if person else not self._stands_out(member, voice):
             return None
-        return (last and last.aside) or (earlier and earlier.aside) or self._fresh_id()
+        return (lead and lead.aside) or (earlier and earlier.aside) or self.clusterer.fresh_id()
 
     def _stands_out(self, member: Member, voice: Voiceprint | None) -> bool:
         """Whether a piece is plainly a person's, and the rest of its speaker is a stranger."""
-        key, odds = self._likeliest(voice)
+        key, odds = self.judge.likeliest(voice)
         if key is None or odds <= PLAIN_ODDS:
             return False
-        return self._belies(key, self._whole(member.speaker, but=member))
-
-    def _belies(self, person: str, voice: Voiceprint | None) -> bool:
-        """Whether speech is someone else's. If it is brief, it has to be plainly so."""
-        if voice is None or person not in self.people:
-            return False
-        if voice.seconds < TELLING_SECONDS:
-            return self.people.odds_of(person, voice) < UNLIKE_ODDS
-        return not self._bears_out(person, voice)
-
-    def _bears_out(self, person: str, voice: Voiceprint | None) -> bool:
-        """Whether speech is like enough to a person, and not more like someone else enrolled."""
-        if voice is None:
-            return False
-        odds = self.people.odds_of(person, voice)
-        if odds <= scale_of(self.digests).doubting_odds + self._caller_caution(voice):
-            return False
-        return bool(odds > self.people.odds(voice).max() - RIVAL_ODDS)
-
-    def _caller_caution(self, voice: Voiceprint) -> float:
-        return scale_of(self.digests).telephone_caution if voice.narrow > 0.5 else 0.0
+        return self.judge.belies(key, self._whole(member.speaker, but=member))
 
     def _whole(self, speaker: int, but: Member | None = None) -> Voiceprint | None:
         """With the open pieces, so that a name need not wait, and without those set aside."""
-        roster = self.clusterer.roster
-        members = [m for m in self.clusterer.recent + self.clusterer.guesses if m is not but]
-        records = [m.record for m in members if self.state.label(m) == speaker and not m.repeated]
-        if speaker in roster.ids:
-            records.append(roster.final[roster.ids.index(speaker)])
-        return self._voice(sum(records[1:], records[0])) if records else None
+        members = [m for m in self.clusterer.revisable if m is not but and not m.repeated]
+        records = [m.record for m in members if self.state.label(m) == speaker]
+        final = self.clusterer.roster.final_of(speaker)
+        return self._voice_of(records if final is None else [*records, final])
 
-    def _final(self, speaker: int) -> Voiceprint | None:
-        roster = self.clusterer.roster
-        known = speaker in roster.ids
-        return self._voice(roster.final[roster.ids.index(speaker)]) if known else None
-
-    def _voice(self, record: Floats) -> Voiceprint | None:
-        return Voiceprint.of(record, self.digests)
-
-    def _fresh_id(self) -> int:
-        self.clusterer.issued += 1
-        return self.clusterer.issued
+    def _voice_of(self, records: list[Floats]) -> Voiceprint | None:
+        return self.judge.voice(sum(records[1:], records[0])) if records else None

@@ -43,6 +43,11 @@ class Roster:
             self.last_heard.append(0)
         return self.ids.index(speaker)
 
+    def final_of(self, speaker: int) -> Floats | None:
+        """None if the speaker has no final piece."""
+        record = self.final[self.ids.index(speaker)] if speaker in self.ids else None
+        return record if record is not None and record[SECONDS] else None
+
     def add_final(self, speaker: int, record: Floats, end: int) -> None:
         row = self.ids.index(speaker)
         self.final[row] += record
