@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from installation import site
 from processes import (
     DEMO,
     PATIENCE_SECONDS,
@@ -29,6 +30,8 @@ from servers import trickle, web_server
 from streamdiar.client import Control
 from streamdiar.service.config import load_config
 from streamdiar.service.notify import Notifier
+
+__all__ = ["site"]
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs" / "operations.md").read_text()
@@ -77,6 +80,15 @@ def test_the_watchdog_is_fed_unless_audio_waits_and_nothing_moves(systemd):
     assert is_fed(("a", 6, 30), ("b", 5, 30))
     assert not is_fed(("a", 6, 31), ("b", 5, 0))
     assert "NOTIFY_SOCKET" not in os.environ
+
+
+def test_the_watchdog_is_fed_while_files_wait_for_people_to_be_enrolled_again(systemd, site):
+    site.configure(demo=DEMO)
+    stuck = "from streamdiar.service.commands import people\npeople.enrol_again = {}"
+    with site.run(sabotage="lambda _: __import__('time').sleep(1000)", place=stuck):
+        assert systemd.recv(4096) == b"READY=1"
+        assert systemd.recv(4096).startswith(b"WATCHDOG=1")
+        assert site.status("demo")["at"] == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has abstract sockets")

@@ -203,6 +203,8 @@ class _Daemon:
             rack.pool.check(rack.config.stuck_seconds)
             if rack.started.is_set():
                 await self._beat(now)
+            elif self._ready.is_set():  # people are being enrolled again, which may take long
+                self._notifier.beat(self._lineup.status())
             await asyncio.sleep(due - time.monotonic())
 
     async def _beat(self, now: float) -> None:
