@@ -23,6 +23,7 @@ FORMS = {
     "ac3 ts": ("ts", "ac3", 48_000, 2, {"mpegts_start_pid": "400"}),
     "m2ts": ("m2ts", "ac3", 48_000, 2, {}),
     "latm": ("latm", "aac", 48_000, 8, {}),
+    "spdif": ("spdif", "ac3", 48_000, 2, {}),
     "wavpack": ("wv", "wavpack", 16_000, 1, {}),
     "ac3": ("ac3", "ac3", 48_000, 2, {}),
     "au": ("au", "pcm_s16be", 8_000, 1, {}),
@@ -94,13 +95,20 @@ def test_timestamps_that_wrap_add_and_lose_no_time(tmp_path, wraps):
 
 @pytest.mark.parametrize(
     ("form", "skipped"),
-    [(form, 0) for form in ("mp3", "au", "flv", "m2ts", "latm", "wavpack")]
+    [(form, 0) for form in ("mp3", "au", "flv", "m2ts", "latm", "wavpack", "spdif")]
     + [(form, 99) for form in ("mp3", "aac", "ts", "ac3", "m2ts", "latm")],
 )
 def test_encoded_audio_on_standard_input_is_not_taken_for_raw_samples(tmp_path, form, skipped):
     late, likeness = delay(heard_on_stdin(encoded(tmp_path, form)[skipped:]), CLEAN, 4)
     assert abs(late) < 0.5
     assert likeness > 0.9
+
+
+def test_m2ts_is_known_by_its_packets_long_before_its_first_table(tmp_path):
+    random = np.random.default_rng(0)
+    video = (b"time\x47\x10\x11" + bytes([16 + n % 16]) + random.bytes(184) for n in range(500))
+    data = b"".join(video)[99:] + encoded(tmp_path, "m2ts")
+    assert delay(heard_on_stdin(data), CLEAN, 4)[1] > 0.9
 
 
 def test_an_mp4_that_needs_seeking_does_not_pass_for_silence(tmp_path):

@@ -28,7 +28,7 @@ _QUICK_START = {"analyzeduration": "500000"}
 _LISTS = {"concat", "dash", "hls", "imf", "sdp"}
 _SELF_CONTAINED = {"format_whitelist": ",".join(av.formats_available - _LISTS)}
 # Left to FFmpeg's own probing, which for many other formats would take raw samples too.
-_PROBED = {"format_whitelist": "mpegts,loas,wv,tta,amr"}
+_PROBED = {"format_whitelist": "mpegts,loas,wv,tta,amr,spdif"}
 _MOST_HEADER_BYTES = 1_024
 _HEADERS = (b"OggS", b"ID3", b"\x1aE\xdf\xa3")  # of Ogg, MP3 and Matroska
 _FILE_OPTIONS = {
@@ -199,7 +199,7 @@ def _has_track(data: bytes) -> bool | None:
         with _open(io.BytesIO(data), container_options=_PROBED) as container:
             tracks = container.streams
             return bool(tracks.video) or any(t.codec_context and t.rate for t in tracks.audio)
-    except av.EOFError:  # MPEG-TS, so far with no track
+    except av.EOFError:  # it looks like one, so far with no track
         return False
     except av.FFmpegError:
         return None

@@ -24,7 +24,7 @@ _SEAMS = {b"RIFF": re.compile(rb"RIFF....WAVE", re.DOTALL), b"OggS": re.compile(
 _SEAM_BYTES = 12
 _HEADER_BYTES = 512  # each track of an Ogg stream has a first page
 _SNIFFED_BYTES = (2_048, 4_096, 8_192)
-_TS_PACKET_BYTES = 188
+_TS_PACKET_BYTES = (188, 192)  # M2TS puts a time before each
 _LONGEST_TRUE_WAV_BYTES = 1 << 30  # a sender that cannot know the length claims 2 or 4 GB
 _MOST_FRUITLESS_SECONDS = 3.0
 _LONGEST_COUNTED_WAIT_SECONDS = 0.5  # a sender's silence says nothing about its format
@@ -137,10 +137,11 @@ def _bare_format(head: bytes) -> str | None:
     """MPEG-TS, MP3, AAC and AC-3 have no header, and may be joined in the middle of a packet."""
     if len(head) < _SNIFFED_BYTES[0]:
         return None
-    for start in range(_TS_PACKET_BYTES):
-        syncs, counters = (set(head[start + at :: _TS_PACKET_BYTES]) for at in (0, 3))
-        if syncs == {0x47} and len(counters) > 3:
-            return "mpegts"
+    for size in _TS_PACKET_BYTES:
+        for start in range(size):
+            syncs, counters = (set(head[start + at :: size]) for at in (0, 3))
+            if syncs == {0x47} and len(counters) > 3:
+                return "mpegts"
     return next((name for name in _FRAME_STARTS if _mostly_decodes(head, name)), None)
 
 
