@@ -14,6 +14,8 @@ from streamdiar.acoustics.units import Floats
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when onnxruntime is imported
 import onnxruntime
 
+onnxruntime.disable_telemetry_events()  # a program that uses us may have imported it first
+
 WEIGHTS = Path(__file__).with_name("weights")
 
 
@@ -24,7 +26,10 @@ def open_session(
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(read(path), options, providers=["CPUExecutionProvider"])
+        # Its fallback would print to standard output, and try the same provider again.
+        return onnxruntime.InferenceSession(
+            read(path), options, ["CPUExecutionProvider"], enable_fallback=0
+        )
     except Exception as error:  # onnxruntime's errors share no narrower base
         cause = str(error).splitlines()[0].rpartition(":")[2].strip(" .")
         raise ModelError(f"{path} is damaged, or not an ONNX model ({cause})") from error
