@@ -13,7 +13,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("processes", "programme")
+pytest.register_assert_rewrite("manual", "manual_desk", "processes", "programme")
 
 settings.register_profile(
     "seeded",

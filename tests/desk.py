@@ -1,15 +1,11 @@
 """An operator's commands on one state folder, and what they leave in it."""
 
 import json
-import re
-import shlex
-from pathlib import Path
 
 from typer.testing import CliRunner
 
 from streamdiar.cli import app
 
-DOCS = Path(__file__).parents[1] / "docs"
 PRESENTER, GUEST, CALLER = "libri-1993", "libri-7367", "libri-2078"
 
 
@@ -54,14 +50,3 @@ class Desk:
             for label, trace in traces.items()
         }
         return {label: names for label, names in found.items() if names}
-
-
-def run_examples(page, **ids):
-    """What each command on a page prints. `ids` stand in for its words in capitals."""
-    printed = []
-    for line in re.findall(r"^    streamdiar (.*)", (DOCS / page).read_text(), re.MULTILINE):
-        words = [ids.get(word, word) for word in shlex.split(line)]
-        result = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert result.exit_code == 0, (line, result.stderr)
-        printed.append(result.stdout)
-    return printed

@@ -5,12 +5,11 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 from airtime import Listener, in_turn, silence, tune
-from desk import Desk, run_examples
+from desk import Desk
 from recordings import resampled, save
 
 from streamdiar.acoustics.repeats import make_clip
@@ -42,19 +41,6 @@ def contents(folder):
 def sql(state, statement):
     with closing(sqlite3.connect(state / FILE_NAME, isolation_level=None)) as database:
         return database.execute(statement).fetchall()
-
-
-def test_the_commands_in_the_docs_do_what_they_say(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    save(tmp_path / "acme.mp3", ADVERT, codec="libmp3lame")
-    Path("jingles").mkdir()
-    save(tmp_path / "jingles" / "news.wav", tune(4, 2))
-    assert run_examples("repeats.md") == [
-        "added acme-spring\n",
-        "added news\n",
-        "   time  kind    key\n00:06.0  advert  acme-spring\n00:04.0  jingle  news\n",
-        "removed acme-spring\n",
-    ]
 
 
 def test_a_clip_from_a_stereo_mp3_is_listed_found_on_air_and_removed(clips, state, tmp_path):

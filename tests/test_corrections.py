@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from dataclasses import replace
 from itertools import accumulate, count
-from pathlib import Path
 
 import pytest
-from desk import Desk, run_examples
+from desk import Desk
 from histories import ORIGIN, entry, merged, named, turn, write
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,18 +39,6 @@ def labels(desk):
             people.get(each.speaker, "?" if "-" in each.speaker else each.speaker),
         )
         for each in turns
-    ]
-
-
-def test_the_commands_in_the_docs_do_what_they_say(desk, monkeypatch):
-    monkeypatch.chdir(desk.state.parent)
-    *_, merges, _, listed = run_examples("corrections.md", TURN="t1", SPEAKER="c", INTO="a")
-    assert merges.splitlines()[1].split() == ["c", "a", "00:15.0", "2"]
-    actions = [line.split()[3] for line in listed.splitlines()[1:]]
-    assert actions == ["reassign", "reassign", "merge", "unmerge"]
-    assert labels(Desk(Path("state"))) == [
-        *((0, 10, "?"), (10, 12, "b"), (12, 15.5, "p1")),
-        *((15.5, 20, "b"), (19, 30, "a"), (30, 35, "?")),
     ]
 
 

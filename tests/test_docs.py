@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from typing import get_args
 
 import pytest
@@ -12,6 +13,7 @@ import streamdiar
 from streamdiar import client, engine
 from streamdiar.service.commands import commands
 from streamdiar.service.config import load_config
+from streamdiar.store.journal import Retention
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,10 @@ def test_the_configuration_examples_load(page, streams, tmp_path):
     (text,) = examples(page, "toml")
     (tmp_path / "c.toml").write_text(text)
     assert list(load_config(tmp_path / "c.toml", {}).named_sources()) == streams
+
+
+def test_the_retention_example_gives_the_defaults():
+    assert tomllib.loads(*examples("state.md", "toml")) == {"journal": Retention().model_dump()}
 
 
 def test_no_block_is_in_a_language_that_these_tests_would_pass_over():

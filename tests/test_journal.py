@@ -1,15 +1,12 @@
 import errno
 import json
 import os
-import re
 import resource
-import shlex
 import shutil
 import sqlite3
 import subprocess
 import sys
 import time
-import tomllib
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -335,17 +332,6 @@ def test_a_snapshot_names_the_speakers_who_were_heard_last(tmp_path):
     write(tmp_path, entry(named("host", "ada"), *guests, turn("t", "host", 1500, 1501), at=DAY))
     snapshot = ask(tmp_path, "snapshot")["streams"]["news"]["events"]
     assert {each["speaker"] for each in snapshot} == {"host", *(f"g{n}" for n in range(501, 1500))}
-
-
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "state.md").read_text()
-    [table] = re.findall(r"```toml\n(.*?)```", page, re.S)
-    assert tomllib.loads(table) == {"journal": Retention().model_dump()}
-    monkeypatch.chdir(tmp_path)
-    write(tmp_path / "state", turns(0, 3))
-    lines = re.findall(r"^streamdiar (export .*)", page, re.M)
-    results = [CliRunner().invoke(app, shlex.split(line, comments=True)) for line in lines]
-    assert [len(result.stdout.splitlines()) for result in results] == [3, 3]
 
 
 def test_an_old_turn_keeps_its_place_when_it_is_revised_after_the_clock_was_set(tmp_path):

@@ -6,11 +6,10 @@ import shutil
 import sqlite3
 import tracemalloc
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
-from desk import CALLER, DOCS, GUEST, PRESENTER, Desk, run_examples
+from desk import CALLER, GUEST, PRESENTER, Desk
 from histories import entry, named, turn, write
 from processes import DEMO
 from programme import speaker_of
@@ -44,31 +43,6 @@ def voice(corpus, tmp_path):
         return save(file, np.concatenate([corpus.voice(*part) for part in parts]))
 
     return make
-
-
-def test_the_commands_in_the_docs_do_what_they_say(voice, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    voice((CALLER, 0, 8), name="interview.wav")
-    voice((PRESENTER, 0, 8), name="voices/p2.wav")
-    voice((GUEST, 0, 8), name="voices/p3.wav")
-    voice((GUEST, 8, 8), name="voices/p3-later.wav")
-    Path("people.csv").write_text(
-        re.search(r"```csv\n([^`]*)", (DOCS / "people.md").read_text())[1]
-    )
-    write(Path("state"), entry(turn("t1", "s1", 0, 3), turn("t2", "s2", 3, 12)))
-    added, imported, listed, forgot, unnamed, name = run_examples("people.md", SPEAKER="s2")
-    assert (added, imported, forgot) == ("added p1\n", "added p2\nadded p3\n", "forgot p1\n")
-    assert [re.split(r"\s\s+", line)[:4] for line in listed.splitlines()[1:]] == [
-        ["p1", "The minister", "party=Green", "1"],
-        ["p2", "The presenter", "morning, staff", "1"],
-        ["p3", "The mayor", "party=Labour", "2"],
-    ]
-    assert [line.split() for line in unnamed.splitlines()[1:]] == [
-        ["s2", "news", "00:09.0", "1", "t2"],
-        ["s1", "news", "00:03.0", "1", "t1"],
-    ]
-    assert name == "named s2 as p4\n"
-    assert [each["speaker"] for each in Desk("state").rows("people", "unnamed")] == ["s1"]
 
 
 def test_adding_again_changes_only_what_is_new(desk, voice):
@@ -232,14 +206,13 @@ def test_another_model_enrols_everyone_again_from_the_audio(
     assert load_people(desk.state, neural, stored_only=True).keys == ["p"]
 
 
-def test_forgetting_withdraws_the_name_from_every_stream(desk, monkeypatch):
+def test_forgetting_withdraws_the_name_from_every_stream(desk):
     news = entry(
         turn("t1", "s1", 0, 5), turn("t2", "s2", 5, 9), named("s1", "p1"), named("s2", "q")
     )
     talk = entry(turn("t3", "s3", 0, 5), named("s3", "p1"), stream="talk")
     write(desk.state, news, talk, people=[("p1", "Gone"), ("q", "Stays")])
-    monkeypatch.chdir(desk.state.parent)
-    assert run_examples("privacy.md") == ["forgot p1\n"]
+    desk.do("people", "forget", "p1")
     with read_journal(desk.state) as journal:
         assert journal.identities() == {"s2": "q"}
     assert list(list_people(desk.state)) == ["q"]

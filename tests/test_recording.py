@@ -1,7 +1,5 @@
 import io
 import os
-import re
-import shlex
 import shutil
 import tempfile
 import threading
@@ -9,23 +7,16 @@ import time
 import tracemalloc
 import wave
 from contextlib import closing
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
-from desk import Desk
-from histories import entry, turn, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from processes import DEMO, assert_one_line, streamdiar, wait_for
 from recordings import RATE, delay, read, save, warble
-from test_docs import examples
 
 from streamdiar import Control
-from streamdiar.cli import app
-from streamdiar.service.config import load_config
 from streamdiar.store.recordings import (
     Recorder,
     RecordingError,
@@ -249,32 +240,3 @@ def test_a_daemon_records_only_when_asked_and_cuts_out_what_was_said(station, tm
     part = cut("--stream", "a", "--from", "12.5", "--to", "20", "--out", "part.opus")
     assert_one_line(part, 0, "7.5 s", "were not recorded")
     assert len(read(tmp_path / "part.opus")) == 7.5 * RATE
-
-
-def test_the_commands_in_the_docs_cut_what_they_say(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    origin = datetime.fromisoformat("2026-03-29T18:30+01:00").timestamp()
-    record(tmp_path, (0, 30), stream="live", origin=origin)
-    write(tmp_path, entry(turn("TURN_ID", "s", 5, 8), stream="live", origin=origin))
-    for line in examples("recording.md", "sh")[0].splitlines():
-        Desk(tmp_path).do(*shlex.split(line)[1:])
-    for name, start, seconds in (
-        ("turn.opus", 3, 7),
-        ("news.wav", 0, 300),
-        ("part.opus", 12.5, 7.5),
-    ):
-        cut = read(tmp_path / name)
-        assert len(cut) == seconds * RATE
-        assert_alike(cut[: 7 * RATE], SOUND[round(start * RATE) :][: 7 * RATE])
-
-
-@pytest.mark.parametrize("page", ["recording.md", "sources.md"])
-def test_the_examples_in_the_docs_are_valid(tmp_path, page):
-    (settings_text,) = examples(page, "toml")
-    (tmp_path / "c.toml").write_text(settings_text)
-    assert len(load_config(tmp_path / "c.toml", {}).streams) == 2
-    commands = typer.main.get_command(app).commands
-    lines = re.findall(r"streamdiar (.*)", "".join(examples(page, "sh")))
-    assert len(lines) == 3
-    for name, *arguments in map(shlex.split, lines):
-        commands[name].make_context(name, arguments)

@@ -1,8 +1,6 @@
 import csv
 import io
 import json
-import re
-import shlex
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -248,15 +246,6 @@ def test_csv_is_utf8_in_any_locale(tmp_path):
         app, ["report", "--format=csv", "--state", tmp_path]
     )
     assert "Zoé 日".encode() in result.stdout_bytes
-
-
-def test_the_examples_in_the_docs_run(state):
-    page = (Path(__file__).parents[1] / "docs" / "reports.md").read_text()
-    lines = re.findall(r"^streamdiar report(.*)", page, re.M)
-    assert len(lines) > 5
-    for line in lines:
-        assert run(*shlex.split(line, comments=True), "--state", state).stdout
-    assert re.findall(r"```text\n(.*?)```", page, re.S)[0] == run("--state", state).stdout
 
 
 MOMENTS = st.integers(0, 5 * HOUR * 10).map(lambda tenths: tenths / 10) | st.sampled_from(

@@ -1,10 +1,4 @@
-import os
-import re
-import select
 import stat
-import subprocess
-import tomllib
-from pathlib import Path
 
 import pytest
 import zmq
@@ -13,8 +7,6 @@ from hypothesis import strategies as st
 from processes import (
     PATIENCE_SECONDS,
     assert_one_line,
-    background,
-    command,
     free_port,
     streamdiar,
     wait_for,
@@ -28,8 +20,6 @@ from streamdiar.keys import KeyFileError, check_key, load_key, make_key
 from streamdiar.service.commands import Command, commands
 from streamdiar.service.security import LocalEndpoint, Security
 from streamdiar.service.sockets import BindError
-
-PAGE = Path(__file__).parents[1] / "docs" / "security.md"
 
 
 @pytest.fixture
@@ -139,24 +129,3 @@ def test_a_key_is_private_and_never_replaced(tmp_path):
     path.chmod(0o644)
     with pytest.raises(EndpointError, match="chmod"):
         Control(key=path)
-
-
-def test_the_pages_set_up_works(socket_folder, monkeypatch):
-    monkeypatch.chdir(socket_folder)
-    text = PAGE.read_text().replace("0.0.0.0", "127.0.0.1").replace("capture-1", "127.0.0.1")
-    for port in ("7372", "7373"):
-        text = text.replace(port, str(free_port()))
-    *makes, listen = re.findall(r"^streamdiar (.*)", text, re.MULTILINE)
-    for line in makes:
-        *words, name = line.split()  # the comment names what it prints
-        words = [os.environ.get(word.strip("'"), word) for word in words[:-2]]
-        monkeypatch.setenv(name, public := streamdiar(*words).stdout.strip())
-        text = text.replace(f'"{name}"', f'"{public}"')
-    security = Security(**tomllib.loads(re.search(r"```toml(.*?)```", text, re.S)[1])["security"])
-    with (
-        Publisher(socket_folder, security=security) as daemon,
-        background(command(*listen.split()), stdout=subprocess.PIPE, text=True) as listener,
-    ):
-        daemon.send(1)
-        wait_for(lambda: daemon.beat() or select.select([listener.stdout], [], [], 0)[0])
-        assert any("ann spoke" in line for line in listener.stdout)
