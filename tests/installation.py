@@ -31,6 +31,15 @@ if {{"run", "streamdiar.service.worker"}} & set(sys.orig_argv):
         return sound(job, shop)
     Analyse.run = run
 """
+BEFORE_CLASSIFYING = """
+import itertools, time
+from streamdiar.acoustics.hearing import Hearing
+sound, calls = Hearing.classify, itertools.count()
+def classify(hearing, networks):
+    {}
+    return sound(hearing, networks)
+Hearing.classify = classify
+"""
 BEFORE_DECODING = """
 import os, time
 from streamdiar.capture.convert import Converter

@@ -8,7 +8,15 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from installation import AFTER_A_COMMIT, IN_A_COMMIT, assert_sound, radio, site, talk
+from installation import (
+    AFTER_A_COMMIT,
+    BEFORE_CLASSIFYING,
+    IN_A_COMMIT,
+    assert_sound,
+    radio,
+    site,
+    talk,
+)
 from processes import DEMO, assert_one_line, streamdiar, talk_seconds, view_of, wait_for
 from recordings import RATE, read, save
 
@@ -109,10 +117,24 @@ def test_a_stream_that_kills_workers_is_isolated_and_skips_the_cause(site):
         assert talk_seconds(stored) > 15
 
 
-def test_among_many_streams_that_take_turns_only_the_one_that_kills_workers_is_blamed(site):
-    short = save(site.folder / "short.wav", read(DEMO)[5 * RATE : 13 * RATE])
-    good = {f"good-{number}": short for number in range(33)}
-    site.configure("workers = 1\nspeed = 8", **good, bad=short)
+@pytest.fixture
+def many(tmp_path):
+    """Enough streams that their engines take turns."""
+    short = save(tmp_path / "short.wav", read(DEMO)[5 * RATE : 13 * RATE])
+    return {f"good-{number}": short for number in range(33)}
+
+
+def test_a_slow_turn_of_many_engines_is_not_stuck_and_one_that_fails_in_it_fails_alone(site, many):
+    site.configure("workers = 1\nspeed = inf\nstuck_seconds = 2", **many)
+    sabotage = "time.sleep(0.15 * (hearing.now <= 8)); assert next(calls) != 40"
+    with site.run(sabotage=sabotage, place=BEFORE_CLASSIFYING) as daemon:
+        log = daemon.communicate(timeout=90)[1]
+    assert log.count("its engine failed") == 1 and "it ran" not in log
+    assert all(talk_seconds(stored) > 1 for stored in site.journal().values())
+
+
+def test_among_many_streams_that_take_turns_only_the_one_that_kills_workers_is_blamed(site, many):
+    site.configure("workers = 1\nspeed = 8", **many, bad=many["good-0"])
     sabotage = "if job.stream == 'bad' and now <= 3 < now + seconds: os._exit(70)"
     with site.run(sabotage=sabotage) as daemon:
         log = site.finish(daemon)

@@ -23,7 +23,7 @@ from streamdiar.store.journal import read_journal
 log = logging.getLogger(__name__)
 
 RELOADABLE = ("streams", "journal", "recording", "security")
-_MANY_STREAMS = 32  # from here on, fewer wake-ups and commits matter more than 300 ms
+_MANY_STREAMS = 32  # from here on, fewer wake-ups and commits matter more than promptness
 _FEW_PAUSE_SECONDS = 0.01
 _MANY_PAUSE_SECONDS = 0.1
 _MANY_GATHERING_SECONDS = 0.1

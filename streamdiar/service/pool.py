@@ -59,7 +59,7 @@ class Worker:
         self._calls: deque[_Call] = deque()
         self._unsent: list[Job[Any]] = []
         self._sendable = asyncio.Event()
-        self._waited = 0  # checks since the last answer
+        self._waited = 0  # checks since it was last heard from
         self.pid: int | None = None
         self.parent: Parent | None = None  # until the worker gives its own id
         self._task = asyncio.create_task(self._converse(connection))
@@ -67,7 +67,7 @@ class Worker:
     def call(
         self, job: Job[Reply], absorb: Callable[[Answer], None] | None = None
     ) -> asyncio.Future[Reply]:
-        """`absorb` sees the answer before any later one is seen. This may raise EngineLost."""
+        """`absorb` sees the answer before any later one. The future may raise EngineLost."""
         future: asyncio.Future[Reply] = asyncio.Future()
         if self.alive:
             self._calls.append(_Call(job, future, absorb))
@@ -111,6 +111,7 @@ class Worker:
             while True:
                 for answer in await channel.receive(reader):
                     self._answer(answer)
+                self._waited = 0
         except (EOFError, OSError):
             self._lose(None)
         finally:
@@ -127,7 +128,7 @@ class Worker:
             self._unsent = []
 
     def _answer(self, answer: Answer) -> None:
-        call, reply, self._waited = self._calls.popleft(), answer.reply, 0
+        call, reply = self._calls.popleft(), answer.reply
         if isinstance(reply, Crash):
             call.fail(EngineLost(reply.cause, blamed=True, fatal=False))
             return

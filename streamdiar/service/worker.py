@@ -31,19 +31,18 @@ def _serve(profile: str, models: str, state: str, *descriptors: str) -> None:
     for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ignored, signal.SIG_IGN)
     die_with_parent()  # a stuck worker would never see its socket close
-    from streamdiar.service.answering import answers
+    from streamdiar.service.answering import Answerer
     from streamdiar.service.jobs import Workshop
 
     shop = Workshop(profile, Path(models) if models else None, Path(state))
     gc.freeze()  # collections then neither read nor copy what the workers share
     connection = socket.socket(fileno=_fork_for_each([*map(int, descriptors)]))
     incoming = connection.makefile("rb")
-    while True:
-        for ready in answers(channel.read(incoming), shop):
-            connection.sendall(channel.pack(ready))
-            del ready  # it may hold a whole history
-            if shop.problem:
-                return
+    answerer = Answerer(shop, lambda answers: connection.sendall(channel.pack(answers)))
+    if shop.problem:
+        answerer.answer(channel.read(incoming)[:1])  # the greeting, which tells of it
+    while not shop.problem:
+        answerer.answer(channel.read(incoming))
 
 
 def _fork_for_each(descriptors: list[int]) -> int:
