@@ -6,10 +6,13 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from recordings import RATE, delay, save, warble, without_length
 from servers import sender
 
 from streamdiar.capture import Lost, SourceError, SourceSpec, open_source
+from streamdiar.capture.wire import Wire
 
 CLEAN = warble(8)
 BARE = {"write_xing": "0", "id3v2_version": "0"}
@@ -109,6 +112,14 @@ def test_m2ts_is_known_by_its_packets_long_before_its_first_table(tmp_path):
     video = (b"time\x47\x10\x11" + bytes([16 + n % 16]) + random.bytes(184) for n in range(500))
     data = b"".join(video)[99:] + encoded(tmp_path, "m2ts")
     assert delay(heard_on_stdin(data), CLEAN, 4)[1] > 0.9
+
+
+@given(st.sampled_from([94, 96]), st.integers(0, 2**32))
+def test_a_noisy_tone_whose_samples_look_like_sync_bytes_is_not_mpeg_ts(period, seed):
+    random = np.random.default_rng(seed)
+    tone = 0x4780 * np.cos(np.arange(RATE) * 2 * np.pi / period)
+    pcm = (tone + random.normal(0, random.uniform(0.5, 20), RATE)).astype("<i2")
+    assert Wire(iter([pcm.tobytes()])).sniff() is None
 
 
 def test_an_mp4_that_needs_seeking_does_not_pass_for_silence(tmp_path):

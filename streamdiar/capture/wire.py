@@ -25,6 +25,7 @@ _SEAM_BYTES = 12
 _HEADER_BYTES = 512  # each track of an Ogg stream has a first page
 _SNIFFED_BYTES = (2_048, 4_096, 8_192)
 _TS_PACKET_BYTES = (188, 192)  # M2TS puts a time before each
+_PADDING = 0x1FFF  # the last of its 13-bit track numbers
 _LONGEST_TRUE_WAV_BYTES = 1 << 30  # a sender that cannot know the length claims 2 or 4 GB
 _MOST_FRUITLESS_SECONDS = 3.0
 _LONGEST_COUNTED_WAIT_SECONDS = 0.5  # a sender's silence says nothing about its format
@@ -139,10 +140,21 @@ def _bare_format(head: bytes) -> str | None:
         return None
     for size in _TS_PACKET_BYTES:
         for start in range(size):
-            syncs, counters = (set(head[start + at :: size]) for at in (0, 3))
-            if syncs == {0x47} and len(counters) > 3:
+            if set(head[start::size]) == {0x47} and _counts_up(head[start:], size):
                 return "mpegts"
     return next((name for name in _FRAME_STARTS if _mostly_decodes(head, name)), None)
+
+
+def _counts_up(packets: bytes, size: int) -> bool:
+    """Each track of MPEG-TS numbers its packets. A steady tone can mimic the rest of a header."""
+    counts: dict[int, int] = {}
+    steps = []
+    for start in range(0, len(packets) - 3, size):
+        track, count = int.from_bytes(packets[start + 1 : start + 3]) & _PADDING, packets[start + 3]
+        if track in counts and track != _PADDING:
+            steps.append((count - counts[track]) % 16)
+        counts[track] = count
+    return steps.count(1) >= max(6, 0.8 * len(steps))
 
 
 def _mostly_decodes(head: bytes, name: str) -> bool:
