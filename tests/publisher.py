@@ -57,10 +57,10 @@ class Publisher:
             self.sockets.publish(event)
         return numbered
 
-    def beat(self):
-        for stream, at in self._at.items():
+    def beat(self, streams=None):
+        for stream in streams or self._at:
             run, seq = self.journal.cursor(stream)
-            place = {"stream": stream, "run": run, "seq": seq, "at": at}
+            place = {"stream": stream, "run": run, "seq": seq, "at": self._at[stream]}
             self.sockets.publish(Heartbeat(**place, utc=time.time(), lag=0, final_before=0))
 
     def fill_disk(self, full=True):

@@ -52,6 +52,15 @@ def test_a_cursor_file_carries_on_where_a_stop_in_mid_flow_left_off(socket_folde
     assert first + second == [to_wire(event) for event in daemon.sent]
 
 
+def test_a_stream_that_has_ended_is_fetched_with_the_help_of_another(socket_folder):
+    with Publisher(socket_folder) as daemon:
+        ended = daemon.send(3, "ended")
+        daemon.send(3, "going")
+        with listening(daemon.events, "--stream", "ended") as heard:
+            wait_for(lambda: daemon.beat(["going"]) or len(heard) == 3)
+    assert heard == [to_wire(event) for event in ended]
+
+
 def test_a_stop_while_the_pipe_is_full_cuts_no_output_even_if_python_is_unbuffered(socket_folder):
     place = socket_folder / "place.json"
     options = {"stdout": subprocess.PIPE, "env": os.environ | {"PYTHONUNBUFFERED": "1"}}

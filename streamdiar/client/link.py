@@ -88,8 +88,12 @@ class Link:
         self._complaint: str | None = None
         self._control: Connection | None = None
         self.events = Connection(zmq.SUB, address.events, address.key)
-        for prefix in [f"{name}/" for name in streams] or [""]:
-            self.events.socket.subscribe(prefix)
+        for name in streams:
+            self.events.socket.subscribe(f"{name}/")
+        # A stream that has ended sends no heartbeat, so another's must name the control socket.
+        self._overhearing = bool(streams) and not address.control
+        if self._overhearing or not streams:
+            self.events.socket.subscribe("")
         if address.control:
             try:
                 self._control = Connection(zmq.DEALER, address.control, address.key)
@@ -140,12 +144,17 @@ class Link:
             message = unpack_event(frames[-1])
             if message["type"] == Heartbeat.type and not self._address.control:
                 self._find_control(message)
+            if self._streams and message["stream"] not in self._streams:
+                continue
             order = self._order(message["stream"])
             order.offer(message)
             self._queue(order)
             self._heard.add(order.stream)
 
     def _find_control(self, heartbeat: Message) -> None:
+        if self._overhearing:
+            self._overhearing = False
+            self.events.socket.unsubscribe("")
         announced = (heartbeat.get("control"), heartbeat.get("host"))
         if announced == self._announced:
             return
