@@ -63,7 +63,8 @@ def test_a_field_of_another_type_is_refused(name):
 
 
 def documented(heading):
-    return dict(re.findall(r"^\| `(\w+)` \| ([\w ]+) \|", SECTIONS[heading], re.MULTILINE))
+    """Fields have three columns. A table with two lists the values of one."""
+    return dict(re.findall(r"^\| `(\w+)` \| ([\w ]+) \| ", SECTIONS[heading], re.MULTILINE))
 
 
 def type_in_words(annotation):
