@@ -7,7 +7,7 @@ from programme import content_between, diarized, speaker_of, talk_between
 from recordings import RATE, read, resampled, save
 
 from streamdiar.engine import Diarizer, EngineSettings
-from streamdiar.events import Repeat
+from streamdiar.events import Repeat, TurnEvent
 from streamdiar.speakers.evidence import SECONDS
 
 PRESENTER, GUEST, CALLER = "libri-1993", "libri-7367", "libri-2078"
@@ -79,6 +79,32 @@ def test_a_one_second_remark_after_a_long_silence_founds_none_either(models, cor
         np.zeros(RATE),
     ]
     assert len(talk_between(diarized(parts, models), 0, 113)) == 1
+
+
+def test_a_last_remark_founds_no_speaker_though_the_stream_goes_on_in_silence(models, corpus):
+    parts = [corpus.voice(PRESENTER, 0, 20), np.zeros(RATE), corpus.voice(GUEST, 0.3, 1.5)]
+    events = diarized([*parts, np.zeros(120 * RATE)], models)
+    assert len(talk_between(events, 0, 23)) == 1
+
+
+def talked_over(corpus, guest_seconds):
+    """A guest begins at 5 s, before the presenter ends at 11."""
+    guest = np.pad(corpus.voice(GUEST, 0, guest_seconds), (5 * RATE, (15 - guest_seconds) * RATE))
+    return np.pad(corpus.voice(PRESENTER, 0, 11), (0, 9 * RATE)) + guest
+
+
+def test_someone_who_begins_by_talking_over_another_has_their_id_at_once(neural, corpus):
+    events = diarized([talked_over(corpus, 15)], neural)
+    view = view_of(event for event in events if event.at <= 9)
+    view.now = 9
+    assert len({turn.speaker for turn in view.turns()}) == 2
+    assert {turn.speaker for turn in view.turns()} == set(talk_between(events, 0, 20))
+
+
+def test_someone_who_only_talks_over_another_founds_no_lasting_speaker(neural, corpus):
+    events = diarized([talked_over(corpus, 2), np.zeros(100 * RATE)], neural)
+    assert len({event.speaker for event in events if isinstance(event, TurnEvent)}) > 1
+    assert len(talk_between(events, 0, 20)) == 1
 
 
 def test_two_voices_at_once_give_overlapping_turns(neural, corpus):

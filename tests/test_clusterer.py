@@ -90,3 +90,42 @@ def test_two_well_known_speakers_need_more_evidence_to_merge_than_newcomers():
 
     assert len(merges(well_known_seconds=60)) == 1
     assert merges(well_known_seconds=10) == []
+
+
+def test_the_first_words_of_a_newcomer_join_nobody_until_they_are_old():
+    pieces = [piece(0, 0), piece(0, 6), piece(1, 12, seconds=1)]
+    clusterer = labelled(list(pieces), [1, 1, 2])
+    assert clusterer.regroup(BUILTIN, young_after=12 * SECOND) == []
+    assert pieces[-1].speaker == 2
+    assert clusterer.regroup(BUILTIN, young_after=13 * SECOND) == [(2, 1)]
+
+
+def test_a_new_voice_that_is_joined_and_parted_again_gets_its_id_back():
+    pieces = [piece(0, 0), piece(0, 6), piece(1, 12)]
+    clusterer = labelled(list(pieces), [1, 1, 2])
+    assert clusterer.regroup(replace(BUILTIN, merge_odds=-99, loyalty=99), young_after=0) == []
+    assert [member.speaker for member in pieces] == [1, 1, 1]
+    clusterer.regroup(BUILTIN, young_after=0)
+    assert [member.speaker for member in pieces] == [1, 1, 2]
+
+
+def test_an_emptied_id_is_merged_away_once_its_pieces_are_old_or_if_it_has_a_name():
+    for named, at_once, later in ([], [], [(2, 1)]), ([2], [(2, 1)], []):
+        clusterer = labelled([piece(0, 6 * n) for n in range(3)], [1, 1, 2])
+        assert clusterer.regroup(BUILTIN, named, young_after=0) == at_once
+        assert clusterer.regroup(BUILTIN, named, young_after=18 * SECOND) == later
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 6), st.integers(-9, 9)), max_size=25))
+def test_an_id_that_was_merged_away_never_returns(turns):
+    clusterer, gone = Clusterer(), set()
+    for n, (voice, seconds, odds) in enumerate(turns):
+        tuning = replace(BUILTIN, merge_odds=odds, newcomer_odds=odds)  # so that it wavers
+        if n % 3 == 0:
+            clusterer.await_voice()
+        clusterer.label([piece(voice, 6 * n, seconds)], [piece(voice, 6 * n + 6, 1)], tuning)
+        for speaker, into in clusterer.regroup(tuning, young_after=(6 * n - 12) * SECOND):
+            assert not gone & {speaker, into}
+            gone.add(speaker)
+        clusterer.settle((6 * n - 30) * SECOND)
+        assert not gone & {*clusterer.roster.ids, *(each.speaker for each in clusterer.revisable)}

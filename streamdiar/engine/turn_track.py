@@ -10,7 +10,7 @@ from streamdiar.engine.moment import Moment
 from streamdiar.engine.spans import END, Change, Span, Timeline, within
 from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.activity import Activity
-from streamdiar.speakers.clusterer import Clusterer, Member
+from streamdiar.speakers.clusterer import NOBODY, Clusterer, Member
 from streamdiar.speakers.finder import Interest, Models, PieceFinder
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.recognition import Recogniser, Recognition
@@ -19,6 +19,7 @@ from streamdiar.speakers.tuning import Tuning
 
 SECOND_VOICE_REACH = 20 * SAMPLE_RATE
 NAMED_VOICE_REACH = SAMPLE_RATE  # from further off it is too much of a guess to bear a name
+AWAITED_CONFIDENCE = 0.25
 MOST_MUSIC_SHARE = 0.7
 
 
@@ -41,6 +42,9 @@ class TurnTrack:
     ) -> None:
         """Cut the newest speech into pieces, and give each a first label."""
         clusterer, tuning = self.clusterer, models.tuning
+        doubtful = [each for each in clusterer.guesses if each.margin < tuning.sure_odds]
+        worth_more = [each.middle for each in doubtful if each.is_barely_probed]
+        worth_more += self.recognition.promising
 
         def sample(tick: int) -> int:
             at_end = moment.ending and tick == hearing.horizon
@@ -50,8 +54,8 @@ class TurnTrack:
             start, end = sample(piece.start), sample(piece.end)
             if resting:
                 return Interest.NONE
-            if any(start <= middle < end for middle in self.recognition.promising):
-                return Interest.NAME
+            if any(start <= middle < end for middle in worth_more):
+                return Interest.MORE
             unproven = self.recognition.needs_proof(start, piece.record)
             sure = not unproven and clusterer.is_sure(start, end, tuning)
             return Interest.NONE if sure else Interest.LABEL
@@ -99,7 +103,7 @@ class TurnTrack:
         due = moment.now - self.reviewed_at >= tuning.regroup_seconds * SAMPLE_RATE
         if not (moment.closing or (self.unreviewed and due)):
             return [], {}
-        self.reviewed_at, self.unreviewed, self.unpublished = moment.now, False, True
+        self.reviewed_at, self.unpublished = moment.now, True
         clusterer = self.clusterer
         clusterer.recent = [
             each
@@ -108,14 +112,17 @@ class TurnTrack:
         ]
         recent = [Span(each.start, each.end, each.speaker) for each in clusterer.recent]
         for member in clusterer.recent:
-            middle = (member.start + member.end) // 2
+            middle = member.middle
             member.repeated = member.repeated or any(
                 lag > 0 and any(within(spans, middle - lag, middle - lag + 1))
                 for lag in votes.lags(member.start, member.end)
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        merges = clusterer.regroup(tuning, self.names.persons, (recogniser or self.names).clash)
+        young_after = moment.now - (0 if moment.closing else tuning.young_seconds * SAMPLE_RATE)
+        self.unreviewed = any(each.end > young_after for each in clusterer.recent[-1:])
+        clash = (recogniser or self.names).clash
+        merges = clusterer.regroup(tuning, self.names.persons, clash, young_after)
         heirs: dict[int, str | None] = {}
         for speaker, into in merges:
             self.relabel(speaker, into)
@@ -147,6 +154,8 @@ class TurnTrack:
             *clusterer.roster.before_merge,
             *(each for pair in clusterer.apart for each in pair),
             *(each.speaker for each in clusterer.revisable),
+            *(each.former for each in clusterer.recent),
+            clusterer.awaited,
             *(span.label for span in spans),
         }
 
@@ -172,10 +181,14 @@ class TurnTrack:
         self.recognition.part_for_good(self.clusterer, moment.final_before)
         count = len(self.clusterer.settle(moment.final_before))
         final, revisable = shown[:count], shown[count:]
-        for index, member in enumerate(members):
-            for start, end in member.overlaps:
-                second = _second_voice(start, end, shown[index].label, shown, self.names)
-                (final if index < count else revisable).extend(second)
+        awaiting = tuning.awaits_second_voice and not moment.closing
+        lately = moment.now - SECOND_VOICE_REACH if awaiting else moment.now
+        overlaps = [(index, *each) for index, m in enumerate(members) for each in m.overlaps]
+        for index, start, end in overlaps:
+            second = self._second_voice(start, end, shown[index].label, shown, end > lately)
+            (final if index < count else revisable).extend(second)
+        if all(end <= lately for *_, end in overlaps):
+            self.clusterer.awaited = NOBODY  # or a stranger would get it, long after
         self.heard += heard[:count]
         del self.heard[: bisect_left(self.heard, moment.oldest, key=END)]
         frontier = min([moment.final_before, *(span.start for span in heard[count:])])
@@ -183,17 +196,20 @@ class TurnTrack:
         self.final_before = frontier - bridge
         return self.timeline.update(final, revisable, frontier, bridge)
 
+    def _second_voice(
+        self, start: int, end: int, first_voice: int, spans: list[Span], may_come: bool
+    ) -> list[Span]:
+        """Whoever talks over a speaker is most often the one who spoke just before, or speaks next.
 
-def _second_voice(
-    start: int, end: int, first_voice: int, spans: list[Span], names: Names
-) -> list[Span]:
-    """Whoever talks over a speaker is most often the one who spoke just before, or speaks next."""
-    near = within(spans, start - SECOND_VOICE_REACH, end + SECOND_VOICE_REACH)
-    others = [span for span in near if span.label != first_voice]
-    if not others:
-        return []
-    nearest = min(others, key=lambda span: max(span.start - end, start - span.end))
-    distance = max(nearest.start - end, start - nearest.end)
-    if names.persons.get(nearest.label) and distance > NAMED_VOICE_REACH:
-        return []
-    return [Span(start, end, nearest.label, nearest.confidence / 2)]
+        If there is nobody, but the next speaker `may_come` yet, an id is kept for them.
+        """
+        near = within(spans, start - SECOND_VOICE_REACH, end + SECOND_VOICE_REACH)
+        others = [span for span in near if span.label != first_voice]
+        if not others:
+            awaited = self.clusterer.await_voice() if may_come else first_voice
+            return [] if awaited == first_voice else [Span(start, end, awaited, AWAITED_CONFIDENCE)]
+        nearest = min(others, key=lambda span: max(span.start - end, start - span.end))
+        distance = max(nearest.start - end, start - nearest.end)
+        if self.names.persons.get(nearest.label) and distance > NAMED_VOICE_REACH:
+            return []
+        return [Span(start, end, nearest.label, nearest.confidence / 2)]

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from itertools import combinations, pairwise
+from itertools import combinations, compress, pairwise
 
 import numpy as np
 
@@ -18,6 +18,8 @@ LONGEST_BONDED_PAUSE = 2 * SAMPLE_RATE
 NOBODY = -1
 SUREST_ODDS = 8.0
 ESTABLISHED_SECONDS = 5.0
+ENOUGH_PROBED_SECONDS = 3.5
+FORMER_SHARE = 0.9  # of a piece's say in its group's id
 
 
 @dataclass
@@ -32,6 +34,15 @@ class Member:
     speaker: int = NOBODY
     margin: float = 0.0  # log-odds of this speaker over the next best
     repeated: bool = False  # it has aired before, so its record is counted already
+    former: int = NOBODY  # the new id that subscribers first knew it by
+
+    @property
+    def middle(self) -> int:
+        return (self.start + self.end) // 2
+
+    @property
+    def is_barely_probed(self) -> bool:
+        return bool(0 < self.record[DEEP_SECONDS] < ENOUGH_PROBED_SECONDS)
 
     @property
     def confidence(self) -> float:
@@ -50,6 +61,7 @@ class Clusterer:
     guesses: list[Member] = field(default_factory=list)  # open, and replaced at each look
     apart: list[list[int]] = field(default_factory=list)  # pairs that an operator told apart
     issued: int = 0
+    awaited: int = NOBODY
 
     @property
     def revisable(self) -> list[Member]:
@@ -63,6 +75,7 @@ class Clusterer:
             self.recent.append(member)
             row = self.roster.row(member.speaker, len(member.record))
             self.roster.total[row] += member.record
+            self._stop_awaiting(member.speaker)
         sure = {each.start: each for each in self.guesses if each.margin > tuning.sure_odds}
         for member in unsettled:
             guess = sure.get(member.start)
@@ -125,7 +138,17 @@ class Clusterer:
                 guess.end - guess.start, member.end - member.start
             ):
                 return guess.speaker
-        return self.fresh_id()
+        return self.fresh_id() if self.awaited in (NOBODY, *taken) else self.awaited
+
+    def await_voice(self) -> int:
+        """An id for someone who has only talked over others. The next newcomer takes it on."""
+        if self.awaited == NOBODY:
+            self.awaited = self.fresh_id()
+        return self.awaited
+
+    def _stop_awaiting(self, speaker: int) -> None:
+        if speaker == self.awaited:
+            self.awaited = NOBODY
 
     def fresh_id(self) -> int:
         self.issued += 1
@@ -144,11 +167,14 @@ class Clusterer:
         tuning: Tuning,
         named: Collection[int] = (),
         clash: Callable[[int, int], bool] = lambda *_: False,
+        young_after: float = math.inf,
     ) -> list[tuple[int, int]]:
         """Cluster the recent pieces afresh, with the speakers they may belong to.
 
         This one pass merges, splits and relabels. It returns each (speaker, into) that it merged.
-        Two speakers whose names would `clash` stay apart.
+        Two speakers whose names would `clash` stay apart. Pieces that end after the sample
+        `young_after` are too fresh to be sure of: a new id that they leave is not merged away yet,
+        so that it is still theirs if they part again.
         """
         members = [member for member in self.recent if not member.repeated]
         if not members:
@@ -166,22 +192,35 @@ class Clusterer:
                 bonds[one, other] = bonds[other, one] = -np.inf
                 pinned |= {owners[one], owners[other]}
         penalties = np.pad(self._penalties(tuning)[anchors], (len(members), 0))
-        merged = group(records, bonds, penalties, self._standing(owners, tuning), tuning)
+        standing = self._standing(owners, tuning)
+        young = [member.end > young_after for member in members]
+        merged = group(
+            records, bonds, penalties, standing, np.pad(young, (0, len(anchors))), tuning
+        )
         chosen, margins = reconsider(records, bonds, merged, len(members), tuning)
         groups = chosen.tolist()
-        names, merges = self._name(
-            groups, records[:, SECONDS].tolist(), owners, len(members), pinned
-        )
+        formers = [self._note_former(member, pinned) for member in members]
+        names, merges = self._name(groups, records[:, SECONDS].tolist(), owners, formers, pinned)
         for member, each, margin in zip(members, groups, margins.tolist(), strict=False):
             member.speaker, member.margin = names[each], margin
             self.roster.row(member.speaker, len(member.record))
         allowed = []
         for speaker, into in merges:
-            if not self._distinct(speaker, into, clash):
+            if speaker not in compress(formers, young) and not self._distinct(speaker, into, clash):
                 self.merge(speaker, into)
                 allowed.append((speaker, into))
         self.recount()
         return allowed
+
+    def _note_former(self, member: Member, pinned: set[int]) -> int:
+        """Only an id with no final piece and no name is free to follow the pieces that it had."""
+        free = (
+            each
+            for each in (member.former, member.speaker)
+            if each != NOBODY and each not in pinned and self.roster.final_of(each) is None
+        )
+        member.former = next(free, NOBODY)
+        return member.former
 
     def _distinct(self, one: int, other: int, clash: Callable[[int, int], bool]) -> bool:
         return sorted([one, other]) in self.apart or clash(one, other)
@@ -205,6 +244,9 @@ class Clusterer:
         for member in self.revisable:
             if member.speaker == speaker:
                 member.speaker = into
+            if member.former == speaker:
+                member.former = NOBODY
+        self._stop_awaiting(speaker)
         pairs = {frozenset(into if each == speaker else each for each in two) for two in self.apart}
         self.apart = sorted(sorted(pair) for pair in pairs if len(pair) == 2)
 
@@ -230,18 +272,22 @@ class Clusterer:
         groups: list[int],
         seconds: list[float],
         owners: list[int],
-        recent: int,
+        formers: list[int],
         pinned: set[int],
     ) -> tuple[dict[int, int], list[tuple[int, int]]]:
         """Give each group the id that subscribers know most of it by.
 
-        The first `recent` records are revisable pieces, and the rest are speakers' final ones.
+        The records that have `formers` are revisable pieces, and the rest are speakers' final ones.
         """
+        recent = len(formers)
         shares: defaultdict[tuple[int, int], float] = defaultdict(float)
         for index, (each, speaker, share) in enumerate(zip(groups, owners, seconds, strict=True)):
             # An id stays with the voice of its final pieces, unless they are too few to have one.
             established = index >= recent and (share >= ESTABLISHED_SECONDS or speaker in pinned)
             shares[each, speaker] += share + established * sum(seconds)
+            if index < recent and formers[index] != NOBODY:
+                shares[each, speaker] -= FORMER_SHARE * share
+                shares[each, formers[index]] += FORMER_SHARE * share
         home: dict[int, int] = {}
         names: dict[int, int] = {}
         for each, speaker in sorted(shares, key=lambda pair: -shares[pair]):

@@ -44,7 +44,7 @@ class Interest(Enum):
 
     NONE = auto()
     LABEL = auto()  # it is probed once while open, and again when it closes
-    NAME = auto()  # a little more speech may give it one, so it is probed as it grows
+    MORE = auto()  # a little more speech may settle its label or name, so it is probed as it grows
 
 
 @dataclass
@@ -97,7 +97,7 @@ class PieceFinder:
         if models.neural:
             for index, piece in enumerate(closed + unsettled):
                 if (interest := interest_in(piece)) is not Interest.NONE:
-                    again = index < len(closed) or interest is Interest.NAME
+                    again = index < len(closed) or interest is Interest.MORE
                     self.prober.probe(piece, again, activity, hearing, models.neural, models.tuning)
                 self.prober.add_to_record(piece)
             self.prober.forget_before(self.segmenter.cursor)

@@ -11,7 +11,7 @@ SCRAP_SECONDS = 8
 
 
 def group(
-    records: Floats, bonds: Floats, penalties: Floats, standing: Flags, tuning: Tuning
+    records: Floats, bonds: Floats, penalties: Floats, standing: Flags, young: Flags, tuning: Tuning
 ) -> Indices:
     """Return for each record the index of one that stands for its group.
 
@@ -20,6 +20,7 @@ def group(
     `penalties[i]` count against every merge of i, until it joins a record with a smaller one.
     `standing[i, s]` says that i now belongs to the well-known speaker s. Joining two such speakers
     takes more evidence: it is tried at every pass, and one wrong merge is for good.
+    `young[i]` says that i was heard so lately that it may be the first words of a newcomer.
     """
     records, bonds, penalties = records.copy(), bonds.copy(), penalties.copy()
     count = len(records)
@@ -79,6 +80,8 @@ def group(
             if seconds < tuning.lasting_seconds
             else tuning.scrap_odds * (1 - seconds / SCRAP_SECONDS)
         )
+        if young[groups == small].any():
+            grace = min(grace, tuning.young_scrap_odds)
         if scores[small].max() > tuning.merge_odds - max(grace, 0):
             merge(int(scores[small].argmax()), small)
     return groups

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
 from streamdiar.speakers.clusterer import Clusterer, Member
-from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS
+from streamdiar.speakers.evidence import SECONDS
 from streamdiar.speakers.judge import TELLING_SECONDS, Judge
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.people import Voiceprint, is_narrow
@@ -16,7 +16,6 @@ NAMING_ODDS, KEEPING_ODDS, PROMISING_ODDS = 2.5, 0.5, -2.5
 PLAIN_ODDS = 5.0  # for one piece to be named against the word of the clusterer
 # A speaker or a piece is judged again when this much of its speech has come or gone.
 NEWS_SHARE, NEWS_SECONDS = 0.2, 10.0
-ENOUGH_PROBED_SECONDS = 3.5
 LONGEST_PAUSE = SAMPLE_RATE
 
 
@@ -107,9 +106,9 @@ class Recogniser:
         if news := self._tell(persons):
             self._screen_pieces()
         self.state.promising = [
-            (guess.start + guess.end) // 2
+            guess.middle
             for guess in self.clusterer.guesses
-            if 0 < guess.record[DEEP_SECONDS] < ENOUGH_PROBED_SECONDS and self._is_promising(guess)
+            if guess.is_barely_probed and self._is_promising(guess)
         ]
         return news
 
@@ -166,7 +165,7 @@ class Recogniser:
             return None
         fresh = clusterer.fresh_id()
         for member in members:
-            member.speaker = fresh
+            member.speaker = member.former = fresh
         roster.row(fresh, len(members[0].record))
         roster.remove(speaker)
         clusterer.recount()

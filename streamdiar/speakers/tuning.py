@@ -22,7 +22,7 @@ class Tuning:
     decision_ticks: int = 8
 
     # Evidence.
-    voiceprint: Calibration = Calibration(20, 0.555, 1.25, 0.7, 0.12)
+    voiceprint: Calibration = Calibration(20, 0.61, 1.25, 1.0, 0.12)
     deep_voiceprint: Calibration = Calibration(35, 0.58, 0.8, 0.9, 0.15)
     deep_precedence: float = 0.9  # how far a deep voiceprint displaces the cheap evidence
     subspaces: int = 4
@@ -41,18 +41,22 @@ class Tuning:
 
     # Clusters.
     continuity: float = 0.3  # prior odds for the speaker of the piece just before
-    change_continuity: float = -0.2  # the same, across a cut
-    crowd_penalty: float = 0.6  # times the log of an absent speaker's share of the talk
-    newcomer_odds: float = -1.5  # a first label is a new speaker if all others score below this
+    change_continuity: float = 0.1  # the same, across a cut
+    crowd_penalty: float = 1.0  # times the log of an absent speaker's share of the talk
+    newcomer_odds: float = -2.0  # a first label is a new speaker if all others score below this
+    sure_odds: float = 8.0  # an open piece keeps a label with this margin, and is not probed more
     merge_odds: float = -0.9
     inertia: float = 2.0  # against joining two speakers who are both well known
     well_known_seconds: float = 12
     loyalty: float = 3.0  # for the group that merging put a piece in
     lasting_seconds: float = 2.0
     scrap_odds: float = 4.5  # for merging a very small group; they fade as it grows
+    young_scrap_odds: float = 2.0  # the most that it gets while the voice may yet say more
+    young_seconds: float = 30  # for so long, too, a new id that was emptied may be filled again
     regroup_seconds: float = 12
     revisable_seconds: float = 90
-    bridge_seconds: float = 0.8  # a speaker holds the floor through a pause this long
+    bridge_seconds: float = 0.7  # a speaker holds the floor through a pause this long
+    awaits_second_voice: bool = False  # shows one who has not spoken alone yet
 
     # When the neural profile calls segmentation-3.0, and how far it is believed.
     speech_doubt: float = 0.08
@@ -63,10 +67,9 @@ class Tuning:
     change_weight: float = 5.5
     veto_odds: float = 2.5  # the most that it counts against a cut: it misses some plain changes
 
-    # When it calls CAM++. It does not for a piece with all of the last three.
+    # When it calls CAM++. It does not for a piece with `sure_odds` and both of the last two.
     first_probe_ticks: int = 14
     longest_probe_ticks: int = 30
-    sure_odds: float = 4.0
     sure_bond: float = 4.0
     enough_deep_seconds: float = 6.0
 
@@ -74,7 +77,7 @@ class Tuning:
 BUILTIN = Tuning()
 NEURAL = Tuning(
     decision_ticks=4,
-    regroup_seconds=8,
+    regroup_seconds=4,
     voiceprint=Calibration(20, 0.5, 1.0, 0.5),
     subspaces=2,
     bic_lambda=0.15,
@@ -82,6 +85,7 @@ NEURAL = Tuning(
     bic_empty_relief=0.0,
     bic_weight=0.01,
     bic_limit=3.0,
+    speech_probability=0.6,
     overlap_probability=0.4,
     hint_pull=1.0,
     change_odds=0.0,
@@ -90,10 +94,12 @@ NEURAL = Tuning(
     change_continuity=-0.4,
     crowd_penalty=1.2,
     newcomer_odds=-2.5,
+    sure_odds=4.0,
     merge_odds=-1.5,
     inertia=4.0,
     well_known_seconds=15,
     loyalty=1.5,
-    scrap_odds=0.0,
-    bridge_seconds=0.6,
+    scrap_odds=4.0,
+    bridge_seconds=0.5,
+    awaits_second_voice=True,
 )
