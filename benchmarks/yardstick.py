@@ -1,8 +1,8 @@
 """DER and cost of both profiles beside diart, on the programmes and the real clips."""
 
 import re
-import shutil
 import wave
+from itertools import product
 from pathlib import Path
 
 import common
@@ -12,26 +12,33 @@ from common import REAL_CLIPS, STREAMDIAR, Yardstick, measured, recordings, tabl
 from streamdiar.acoustics.units import SAMPLE_RATE
 from streamdiar.capture import read_recording
 
+TIME_COLUMNS = {".rttm": [3], ".uem": [2, 3]}
 
-def uncompressed(source: Path, folder: Path) -> Path:
-    """Cost is measured on WAV, as the peers' figures leave decoding out."""
+
+def uncompressed(source: Path, folder: Path, lead_seconds: float = 0) -> Path:
+    """Cost is measured on WAV, as the peers' figures leave decoding out.
+
+    Each copy, and its labels, may begin with a lead of silence.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     for path in recordings(source):
-        samples = np.concatenate(list(read_recording(path)))
+        samples = np.concatenate(
+            [np.zeros(round(lead_seconds * SAMPLE_RATE)), *read_recording(path)]
+        )
         with wave.open(str(folder / f"{path.stem}.wav"), "wb") as file:
             file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
             file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     for labels in [*source.glob("*.rttm"), *source.glob("*.uem")]:
-        shutil.copyfile(labels, folder / labels.name)
+        rows = [line.split() for line in labels.read_text().splitlines() if line.strip()]
+        for row, column in product(rows, TIME_COLUMNS[labels.suffix]):
+            row[column] = f"{float(row[column]) + lead_seconds:.3f}"
+        (folder / labels.name).write_text("".join(" ".join(row) + "\n" for row in rows))
     return folder
 
 
 def duration(folder: Path) -> float:
-    frames = 0
-    for path in recordings(folder):
-        with wave.open(str(path)) as file:
-            frames += file.getnframes()
-    return frames / SAMPLE_RATE
+    blocks = (block for path in recordings(folder) for block in read_recording(path))
+    return sum(map(len, blocks)) / SAMPLE_RATE
 
 
 def run_profile(yardstick: Yardstick, profile: str, models: Path, folder: Path) -> tuple:
@@ -87,7 +94,7 @@ def main() -> None:
     models, profiles = yardstick.models(), ("neural", "builtin")
     sets = {
         "The programmes": yardstick.programmes(),
-        "The real clips": uncompressed(REAL_CLIPS, yardstick.work / "real"),
+        "The real clips": uncompressed(REAL_CLIPS, yardstick.work / "real-wav"),
         "45 minutes of news": yardstick.programmes("long", kinds=["news"], minutes=45),
     }
     peers = {
@@ -99,7 +106,7 @@ def main() -> None:
         results = {each: run_profile(yardstick, each, models, folder) for each in profiles}
         results |= peers.get(name, {})
         report(name, results)
-        if folder.name != "real":
+        if folder.name != "real-wav":
             report_each(results)
 
 
