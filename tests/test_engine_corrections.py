@@ -57,6 +57,15 @@ def test_settling_ends_neither_an_airing_nor_a_run_of_content(models, corpus):
     assert speaker_of(events, 16, 26) == speaker_of(events, 0, 10)
 
 
+def test_settling_leaves_a_newcomer_the_id_that_the_operator_sees(models, corpus):
+    parts = [corpus.voice(ONE, 0, 20), np.zeros(RATE), corpus.voice(OTHER, 0.3, 1.7)]
+    engine = Diarizer(models)
+    events = engine.push(np.concatenate([*parts, np.zeros(3 * RATE)]))
+    newcomer = speaker_of(events, 21.2, 22.5)
+    events += engine.apply(Settle())
+    assert speaker_of(events, 21.2, 22.5) == newcomer != speaker_of(events, 0, 20)
+
+
 def test_settling_what_is_final_already_changes_nothing(builtin):
     engine = Diarizer(builtin)
     engine.push(AUDIO), engine.skip(100 * RATE, "overflow"), engine.push(AUDIO[: 9 * RATE])

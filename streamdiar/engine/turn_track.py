@@ -119,7 +119,9 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        young_after = moment.now - (0 if moment.closing else tuning.young_seconds * SAMPLE_RATE)
+        if moment.closing and not moment.ending:
+            return [], {}  # an operator is about to correct the labels as they stand
+        young_after = max(moment.final_before, moment.now - tuning.young_seconds * SAMPLE_RATE)
         self.unreviewed = any(each.end > young_after for each in clusterer.recent[-1:])
         clash = (recogniser or self.names).clash
         merges = clusterer.regroup(tuning, self.names.persons, clash, young_after)
@@ -184,11 +186,11 @@ class TurnTrack:
         awaiting = tuning.awaits_second_voice and not moment.closing
         lately = moment.now - SECOND_VOICE_REACH if awaiting else moment.now
         overlaps = [(index, *each) for index, m in enumerate(members) for each in m.overlaps]
+        if self.clusterer.awaited in self.names.persons or all(e <= lately for *_, e in overlaps):
+            self.clusterer.awaited = NOBODY  # or a stranger would get that id, or that name
         for index, start, end in overlaps:
             second = self._second_voice(start, end, shown[index].label, shown, end > lately)
             (final if index < count else revisable).extend(second)
-        if all(end <= lately for *_, end in overlaps):
-            self.clusterer.awaited = NOBODY  # or a stranger would get it, long after
         self.heard += heard[:count]
         del self.heard[: bisect_left(self.heard, moment.oldest, key=END)]
         frontier = min([moment.final_before, *(span.start for span in heard[count:])])

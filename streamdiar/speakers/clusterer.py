@@ -244,11 +244,16 @@ class Clusterer:
         for member in self.revisable:
             if member.speaker == speaker:
                 member.speaker = into
-            if member.former == speaker:
-                member.former = NOBODY
-        self._stop_awaiting(speaker)
+        self.retire(speaker)
         pairs = {frozenset(into if each == speaker else each for each in two) for two in self.apart}
         self.apart = sorted(sorted(pair) for pair in pairs if len(pair) == 2)
+
+    def retire(self, speaker: int) -> None:
+        """See that an id which has left the roster is not given again."""
+        self._stop_awaiting(speaker)
+        for member in self.recent:
+            if member.former == speaker:
+                member.former = NOBODY
 
     def keep_apart(self, one: int, other: int) -> None:
         """Never merge these two, nor whoever they are merged into."""

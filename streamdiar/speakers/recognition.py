@@ -165,9 +165,10 @@ class Recogniser:
             return None
         fresh = clusterer.fresh_id()
         for member in members:
-            member.speaker = member.former = fresh
+            member.speaker = fresh
         roster.row(fresh, len(members[0].record))
         roster.remove(speaker)
+        clusterer.retire(speaker)
         clusterer.recount()
         return fresh
 

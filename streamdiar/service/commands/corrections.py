@@ -186,7 +186,10 @@ def unmerge(station: Station, request: UndoMerge) -> dict[str, Any]:
         with read_journal(station.folder) as journal:
             turns, given = journal.turns_of(speaker.id), _names_given(journal.corrections(stream))
         if not turns:
-            raise CommandError(f"{speaker.id}: has no turns left to take back")
+            raise CommandError(
+                f"{speaker.id}: has no turns left to take back; "
+                "move them with `streamdiar correct reassign` or `correct range`"
+            )
         plan = Plan("unmerge", {"merged": speaker.id, "into": speaker.current, "speaker": fresh})
         plan.events += [replace(turn, speaker=fresh) for turn in turns]
         # After a further merge, the voices from before this one no longer describe `current`.
