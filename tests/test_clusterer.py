@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdiar.speakers import evidence
-from streamdiar.speakers.clusterer import Clusterer, Member
+from streamdiar.speakers.clusterer import Clusterer
+from streamdiar.speakers.member import Member
 from streamdiar.speakers.tuning import BUILTIN
 
 SECOND = 16_000

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from streamdiar.speakers.clusterer import NOBODY
+from streamdiar.speakers.member import NOBODY
 
 
 @dataclass

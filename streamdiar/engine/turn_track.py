@@ -10,8 +10,9 @@ from streamdiar.engine.moment import Moment
 from streamdiar.engine.spans import END, Change, Span, Timeline, within
 from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.activity import Activity
-from streamdiar.speakers.clusterer import NOBODY, Clusterer, Member
+from streamdiar.speakers.clusterer import Clusterer
 from streamdiar.speakers.finder import Interest, Models, PieceFinder
+from streamdiar.speakers.member import NOBODY, Member
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece

@@ -1,57 +1,19 @@
 """Labels each piece at once, and regroups the recent ones as more is heard."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import combinations, compress, pairwise
 
 import numpy as np
 
-from streamdiar.acoustics.units import SAMPLE_RATE, Flags, Floats
+from streamdiar.acoustics.units import Flags, Floats
 from streamdiar.speakers.evidence import DEEP_SECONDS, SECONDS, bic_odds, voice_odds
+from streamdiar.speakers.group_ids import ids_of_groups
 from streamdiar.speakers.grouping import group, reconsider
+from streamdiar.speakers.member import NOBODY, Member, bond
 from streamdiar.speakers.roster import Roster
 from streamdiar.speakers.tuning import Tuning
-
-LONGEST_BONDED_PAUSE = 2 * SAMPLE_RATE
-NOBODY = -1
-SUREST_ODDS = 8.0
-ESTABLISHED_SECONDS = 5.0
-ENOUGH_PROBED_SECONDS = 3.5
-FORMER_SHARE = 0.9  # of a piece's say in its group's id
-
-
-@dataclass
-class Member:
-    """A piece on the stream's timeline, in samples, with its label."""
-
-    start: int
-    end: int
-    record: Floats
-    bond: float
-    overlaps: list[list[int]]
-    speaker: int = NOBODY
-    margin: float = 0.0  # log-odds of this speaker over the next best
-    repeated: bool = False  # it has aired before, so its record is counted already
-    former: int = NOBODY  # the new id that subscribers first knew it by
-
-    @property
-    def middle(self) -> int:
-        return (self.start + self.end) // 2
-
-    @property
-    def is_barely_probed(self) -> bool:
-        return bool(0 < self.record[DEEP_SECONDS] < ENOUGH_PROBED_SECONDS)
-
-    @property
-    def confidence(self) -> float:
-        return 1 / (1 + math.exp(-max(-SUREST_ODDS, min(SUREST_ODDS, self.margin))))
-
-
-def bond(before: Member, after: Member) -> float:
-    """Prior log-odds that neighbouring pieces have one speaker."""
-    return after.bond if after.start - before.end <= LONGEST_BONDED_PAUSE else 0.0
 
 
 @dataclass
@@ -200,7 +162,8 @@ class Clusterer:
         chosen, margins = reconsider(records, bonds, merged, len(members), tuning)
         groups = chosen.tolist()
         formers = [self._note_former(member, pinned) for member in members]
-        names, merges = self._name(groups, records[:, SECONDS].tolist(), owners, formers, pinned)
+        seconds = records[:, SECONDS].tolist()
+        names, merges = ids_of_groups(groups, seconds, owners, formers, pinned, self.fresh_id)
         for member, each, margin in zip(members, groups, margins.tolist(), strict=False):
             member.speaker, member.margin = names[each], margin
             self.roster.row(member.speaker, len(member.record))
@@ -271,40 +234,6 @@ class Clusterer:
             near[:, 0] |= probes[:, SECONDS] < tuning.lasting_seconds  # too brief to stand alone
             rows.update(nearest[near].tolist())
         return [row for row in sorted(rows) if self.roster.final[row, SECONDS] > 0]
-
-    def _name(
-        self,
-        groups: list[int],
-        seconds: list[float],
-        owners: list[int],
-        formers: list[int],
-        pinned: set[int],
-    ) -> tuple[dict[int, int], list[tuple[int, int]]]:
-        """Give each group the id that subscribers know most of it by.
-
-        The records that have `formers` are revisable pieces, and the rest are speakers' final ones.
-        """
-        recent = len(formers)
-        shares: defaultdict[tuple[int, int], float] = defaultdict(float)
-        for index, (each, speaker, share) in enumerate(zip(groups, owners, seconds, strict=True)):
-            # An id stays with the voice of its final pieces, unless they are too few to have one.
-            established = index >= recent and (share >= ESTABLISHED_SECONDS or speaker in pinned)
-            shares[each, speaker] += share + established * sum(seconds)
-            if index < recent and formers[index] != NOBODY:
-                shares[each, speaker] -= FORMER_SHARE * share
-                shares[each, formers[index]] += FORMER_SHARE * share
-        home: dict[int, int] = {}
-        names: dict[int, int] = {}
-        for each, speaker in sorted(shares, key=lambda pair: -shares[pair]):
-            if speaker not in home:
-                home[speaker] = each
-                names.setdefault(each, speaker)
-        for each in groups[:recent]:
-            if each not in names:
-                names[each] = self.fresh_id()
-        return names, [
-            (speaker, names[each]) for speaker, each in home.items() if names[each] != speaker
-        ]
 
     def recount(self) -> None:
         """Rebuild the totals, after members have changed speaker or proved to be repeats."""

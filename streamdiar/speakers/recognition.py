@@ -5,9 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from streamdiar.acoustics.units import SAMPLE_RATE, Floats
-from streamdiar.speakers.clusterer import Clusterer, Member
+from streamdiar.speakers.clusterer import Clusterer
 from streamdiar.speakers.evidence import SECONDS
 from streamdiar.speakers.judge import TELLING_SECONDS, Judge
+from streamdiar.speakers.member import Member
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.people import Voiceprint, is_narrow
 
