@@ -1,11 +1,13 @@
-"""DER against delay for both profiles and diart, from the event logs that yardstick.py left."""
+"""DER against delay for both profiles and diart."""
 
 import json
+from itertools import product
 from pathlib import Path
 
 import common
 from common import REAL_CLIPS, ROOT, TOOLS, Yardstick, recordings, table
 from diart_delays import DELAYS
+from yardstick import run_profile
 
 HERE = Path(__file__).resolve().parent
 
@@ -18,6 +20,9 @@ def main() -> None:
         audio = [path for folder in sets.values() for path in recordings(folder)]
         yardstick.tool(HERE / "diart_delays.py", TOOLS, diart.with_suffix(".part"), *audio)
         diart.with_suffix(".part").rename(diart)
+
+    for profile, folder in product(("neural", "builtin"), sets.values()):
+        run_profile(yardstick, profile, yardstick.models(), folder)
 
     def live_der(system: str, folder: Path, delay: float) -> float:
         if system == "diart":
