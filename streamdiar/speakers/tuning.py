@@ -22,7 +22,7 @@ class Tuning:
     decision_ticks: int = 8
 
     # Evidence.
-    voiceprint: Calibration = Calibration(20, 0.61, 1.25, 1.0, 0.12)
+    voiceprint: Calibration = Calibration(20, 0.555, 1.25, 0.7, 0.12)
     deep_voiceprint: Calibration = Calibration(35, 0.58, 0.8, 0.9, 0.15)
     deep_precedence: float = 0.9  # how far a deep voiceprint displaces the cheap evidence
     subspaces: int = 4
