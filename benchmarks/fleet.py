@@ -112,7 +112,9 @@ def read(subscriber, count: int) -> tuple[float, float]:
 
 async def watch(addresses: list[str], count: int, processes: list) -> tuple[float, list, int]:
     """Seconds from the first stored event to the last, each group's CPU, and the bytes stored."""
-    async with await nats.connect(addresses, error_cb=ignore) as client:
+    # The default pause after a refusal is long enough to miss the whole of the forwarding.
+    eager = {"reconnect_time_wait": 0.02, "max_reconnect_attempts": 1000}
+    async with await nats.connect(addresses, error_cb=ignore, **eager) as client:
         began, states = None, []
         while sum(state.messages for state in states) < count:
             await asyncio.sleep(0.05)
