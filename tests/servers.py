@@ -19,6 +19,7 @@ from pathlib import Path
 from processes import background, free_port, wait_for
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+ICECAST_STARTS = 10
 
 
 def _listening(port):
@@ -65,16 +66,29 @@ def icecast(folder, port=None):
         <logging><errorlog>-</errorlog><accesslog>-</accesslog></logging>
         <security>{owner if os.geteuid() == 0 else ""}</security>
     </icecast>""")
-    with background(["icecast2", "-c", folder / "icecast.xml"], **QUIET):
-        wait_for(lambda: _listening(port))
-        with socket.create_connection(("127.0.0.1", port)) as feed:
-            feed.sendall(
-                b"PUT /radio.mp3 HTTP/1.1\r\nContent-Type: audio/mpeg\r\nAuthorization: Basic "
-                + base64.b64encode(b"source:test")
-                + b"\r\n\r\n"
-            )
-            assert b" 200 " in feed.recv(1_000)
-            yield f"http://127.0.0.1:{port}/radio.mp3", feed
+    # On a busy machine, Icecast 2.4 now and then crashes if a source comes as it starts.
+    for _ in range(ICECAST_STARTS):
+        with background(["icecast2", "-c", folder / "icecast.xml"], **QUIET) as server:
+            wait_for(lambda: _listening(port) or server.poll())
+            time.sleep(0.3)  # it listens before its threads are ready for a source
+            with socket.socket() as feed:
+                if (reply := _log_in_as_source(feed, port)) and server.poll() is None:
+                    assert b" 200 " in reply, reply
+                    yield f"http://127.0.0.1:{port}/radio.mp3", feed
+                    return
+    raise AssertionError(f"icecast2 does not start; its last status was {server.returncode}")
+
+
+def _log_in_as_source(feed, port):
+    with suppress(ConnectionError):
+        feed.connect(("127.0.0.1", port))
+        feed.sendall(
+            b"PUT /radio.mp3 HTTP/1.1\r\nContent-Type: audio/mpeg\r\nAuthorization: Basic "
+            + base64.b64encode(b"source:test")
+            + b"\r\n\r\n"
+        )
+        return feed.recv(1_000)
+    return b""
 
 
 @contextmanager
