@@ -7,7 +7,7 @@ from pathlib import Path
 import common
 from common import REAL_CLIPS, ROOT, TOOLS, Yardstick, recordings, table
 from diart_delays import DELAYS
-from yardstick import run_profile
+from yardstick import diarize
 
 HERE = Path(__file__).resolve().parent
 
@@ -21,13 +21,16 @@ def main() -> None:
         yardstick.tool(HERE / "diart_delays.py", TOOLS, diart.with_suffix(".part"), *audio)
         diart.with_suffix(".part").rename(diart)
 
-    for profile, folder in product(("neural", "builtin"), sets.values()):
-        run_profile(yardstick, profile, yardstick.models(), folder)
+    models = yardstick.models()
+    runs = {
+        (profile, folder): diarize(yardstick, profile, models, folder)[0]
+        for profile, folder in product(("neural", "builtin"), sets.values())
+    }
 
     def live_der(system: str, folder: Path, delay: float) -> float:
         if system == "diart":
             return yardstick.score(folder, diart / f"{delay:g}")["all"].der
-        run = yardstick.work / "runs" / system / folder.name
+        run = runs[system, folder]
         yardstick.replay(run, delay)
         return yardstick.score(folder, run / "live")["all"].der
 

@@ -8,7 +8,7 @@ The first run takes a quarter of an hour, most of it diart's, whose turns are ke
 import common
 import numpy as np
 from common import REAL_CLIPS, Yardstick, table
-from yardstick import run_peer, run_profile, uncompressed
+from yardstick import diarize, live_and_settled, run_peer, uncompressed
 
 LEAD_SECONDS = (0.07, 0.29, 0.43, 0.71)  # nothing was tuned at these
 
@@ -27,7 +27,8 @@ def main() -> None:
         rows[name] = [yardstick.score(folder, turns)]
     for name, folder in sets.items():
         for profile in ("neural", "builtin"):
-            rows[name] += run_profile(yardstick, profile, models, folder)[:2]
+            out, _ = diarize(yardstick, profile, models, folder)
+            rows[name] += live_and_settled(yardstick, folder, out)
     errors = {name: [each["all"].der for each in row] for name, row in rows.items()}
     errors["Mean"] = np.mean([*errors.values()], axis=0).tolist()
     table(

@@ -2,6 +2,7 @@
 
 import re
 import wave
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -36,17 +37,27 @@ def uncompressed(source: Path, folder: Path, lead_seconds: float = 0) -> Path:
     return folder
 
 
+@cache
 def duration(folder: Path) -> float:
     blocks = (block for path in recordings(folder) for block in read_recording(path))
     return sum(map(len, blocks)) / SAMPLE_RATE
 
 
-def run_profile(yardstick: Yardstick, profile: str, models: Path, folder: Path) -> tuple:
+def diarize(yardstick: Yardstick, profile: str, models: Path, folder: Path) -> tuple:
+    """The folder of event logs, and what making them used."""
     out = yardstick.work / "runs" / profile / folder.name
     options = ["--out", out, "--profile", profile, "--models", models]
-    usage = measured([*STREAMDIAR, "diarize", *recordings(folder), *options])
+    return out, measured([*STREAMDIAR, "diarize", *recordings(folder), *options])
+
+
+def live_and_settled(yardstick: Yardstick, folder: Path, out: Path) -> list:
     yardstick.replay(out)
-    live, settled = (yardstick.score(folder, out / view) for view in ("live", "settled"))
+    return [yardstick.score(folder, out / view) for view in ("live", "settled")]
+
+
+def run_profile(yardstick: Yardstick, profile: str, models: Path, folder: Path) -> tuple:
+    out, usage = diarize(yardstick, profile, models, folder)
+    live, settled = live_and_settled(yardstick, folder, out)
     return live, settled, usage.cpu_seconds / duration(folder), round(usage.peak_mb)
 
 
