@@ -194,7 +194,7 @@ class Diarizer:
         return state.announcer.identities(names, state.position)
 
     def _settle(self) -> list[events.Event]:
-        news = complete(self._decide(self._revisable_from(), closing=True))
+        news = complete(self._decide(self._revisable_from(), correcting=True))
         self._state.turns.timeline.seal()
         return news
 
@@ -232,7 +232,7 @@ class Diarizer:
         return news
 
     def _decide(
-        self, final_before: int, ending: bool = False, closing: bool = False
+        self, final_before: int, ending: bool = False, correcting: bool = False
     ) -> Work[list[events.Event]]:
         yield Stage.CONTENT
         state, models = self._state, self._models
@@ -245,13 +245,13 @@ class Diarizer:
             final_before=final_before,
             oldest=state.position - state.repeats.horizon_samples,
             ending=ending,
-            closing=ending or closing,
+            correcting=correcting,
             routine=ending
             or hearing.now % (DECISIONS_PER_ROUTINE * models.tuning.decision_ticks) == 0,
         )
         news = state.announcer.content(content.update(hearing, votes, moment), moment.now)
         news += yield from self._decide_turns(
-            replace(moment, final_before=moment.now) if closing else moment
+            replace(moment, final_before=moment.now) if correcting else moment
         )
         if moment.routine:
             turns.clusterer.forget_beyond(self._settings.max_speakers)

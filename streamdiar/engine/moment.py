@@ -12,5 +12,10 @@ class Moment:
     final_before: int  # labels that end before this become final
     oldest: int  # nothing earlier is within the repeat horizon
     ending: bool  # the stretch ends here, so nothing may stay open
-    closing: bool  # no turn may stay open: the stretch ends, or they are to be corrected
+    correcting: bool  # an operator is about to correct the labels as they stand
     routine: bool  # time for the upkeep that need not be done at every decision
+
+    @property
+    def closing(self) -> bool:
+        """Whether no turn may stay open."""
+        return self.ending or self.correcting

@@ -7,20 +7,18 @@ from streamdiar.acoustics.hearing import Hearing
 from streamdiar.acoustics.units import SAMPLE_RATE, TICK_SAMPLES
 from streamdiar.engine.content_track import ContentTrack
 from streamdiar.engine.moment import Moment
+from streamdiar.engine.second_voices import second_voices
 from streamdiar.engine.spans import END, Change, Span, Timeline, within
 from streamdiar.engine.votes import Votes, majority
 from streamdiar.speakers.activity import Activity
 from streamdiar.speakers.clusterer import Clusterer
 from streamdiar.speakers.finder import Interest, Models, PieceFinder
-from streamdiar.speakers.member import NOBODY, Member
+from streamdiar.speakers.member import Member
 from streamdiar.speakers.names import Names
 from streamdiar.speakers.recognition import Recogniser, Recognition
 from streamdiar.speakers.segmenter import Piece
 from streamdiar.speakers.tuning import Tuning
 
-SECOND_VOICE_REACH = 20 * SAMPLE_RATE
-NAMED_VOICE_REACH = SAMPLE_RATE  # from further off it is too much of a guess to bear a name
-AWAITED_CONFIDENCE = 0.25
 MOST_MUSIC_SHARE = 0.7
 
 
@@ -80,7 +78,7 @@ class TurnTrack:
         if moment.ending:
             self.finder = PieceFinder.fresh(models)
             self.timeline.breaks.append(moment.now)
-        elif moment.closing:
+        elif moment.correcting:
             self.finder.segmenter.cursor = hearing.horizon
 
     def _outline(self) -> object:
@@ -120,8 +118,8 @@ class TurnTrack:
                 for spans in (self.heard, recent)
             )
         clusterer.recount()
-        if moment.closing and not moment.ending:
-            return [], {}  # an operator is about to correct the labels as they stand
+        if moment.correcting:
+            return [], {}
         young_after = max(moment.final_before, moment.now - tuning.young_seconds * SAMPLE_RATE)
         self.unreviewed = any(each.end > young_after for each in clusterer.recent[-1:])
         clash = (recogniser or self.names).clash
@@ -184,35 +182,12 @@ class TurnTrack:
         self.recognition.part_for_good(self.clusterer, moment.final_before)
         count = len(self.clusterer.settle(moment.final_before))
         final, revisable = shown[:count], shown[count:]
-        awaiting = tuning.awaits_second_voice and not moment.closing
-        lately = moment.now - SECOND_VOICE_REACH if awaiting else moment.now
-        overlaps = [(index, *each) for index, m in enumerate(members) for each in m.overlaps]
-        if self.clusterer.awaited in self.names.persons or all(e <= lately for *_, e in overlaps):
-            self.clusterer.awaited = NOBODY  # or a stranger would get that id, or that name
-        for index, start, end in overlaps:
-            second = self._second_voice(start, end, shown[index].label, shown, end > lately)
-            (final if index < count else revisable).extend(second)
+        overlaps = second_voices(members, shown, self.clusterer, self.names, tuning, moment)
+        for index, span in overlaps:
+            (final if index < count else revisable).append(span)
         self.heard += heard[:count]
         del self.heard[: bisect_left(self.heard, moment.oldest, key=END)]
         frontier = min([moment.final_before, *(span.start for span in heard[count:])])
         bridge = int(tuning.bridge_seconds * SAMPLE_RATE)
         self.final_before = frontier - bridge
         return self.timeline.update(final, revisable, frontier, bridge)
-
-    def _second_voice(
-        self, start: int, end: int, first_voice: int, spans: list[Span], may_come: bool
-    ) -> list[Span]:
-        """Whoever talks over a speaker is most often the one who spoke just before, or speaks next.
-
-        If there is nobody, but the next speaker `may_come` yet, an id is kept for them.
-        """
-        near = within(spans, start - SECOND_VOICE_REACH, end + SECOND_VOICE_REACH)
-        others = [span for span in near if span.label != first_voice]
-        if not others:
-            awaited = self.clusterer.await_voice() if may_come else first_voice
-            return [] if awaited == first_voice else [Span(start, end, awaited, AWAITED_CONFIDENCE)]
-        nearest = min(others, key=lambda span: max(span.start - end, start - span.end))
-        distance = max(nearest.start - end, start - nearest.end)
-        if self.names.persons.get(nearest.label) and distance > NAMED_VOICE_REACH:
-            return []
-        return [Span(start, end, nearest.label, nearest.confidence / 2)]

@@ -37,7 +37,7 @@ class Clusterer:
             self.recent.append(member)
             row = self.roster.row(member.speaker, len(member.record))
             self.roster.total[row] += member.record
-            self._stop_awaiting(member.speaker)
+            self.stop_awaiting(member.speaker)
         sure = {each.start: each for each in self.guesses if each.margin > tuning.sure_odds}
         for member in unsettled:
             guess = sure.get(member.start)
@@ -108,7 +108,7 @@ class Clusterer:
             self.awaited = self.fresh_id()
         return self.awaited
 
-    def _stop_awaiting(self, speaker: int) -> None:
+    def stop_awaiting(self, speaker: int) -> None:
         if speaker == self.awaited:
             self.awaited = NOBODY
 
@@ -213,7 +213,7 @@ class Clusterer:
 
     def retire(self, speaker: int) -> None:
         """See that an id which has left the roster is not given again."""
-        self._stop_awaiting(speaker)
+        self.stop_awaiting(speaker)
         for member in self.recent:
             if member.former == speaker:
                 member.former = NOBODY
