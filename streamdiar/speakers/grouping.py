@@ -105,6 +105,12 @@ def reconsider(
     scores = voice_odds(voices[:count, None], others, tuning) + bonds[:count] @ inside
     scores += inside[:count] * tuning.loyalty
     scores[(others[..., SECONDS] < tuning.lasting_seconds) & (inside[:count] == 0)] = -np.inf
+    # A scrap that the rest of its group walks away from must not be left as a speaker.
+    staying = np.vstack([scores.argmax(axis=1)[:, None] == np.arange(len(names)), inside[count:]])
+    before, after = records[:, SECONDS] @ inside, records[:, SECONDS] @ staying
+    deserted = (after < tuning.lasting_seconds) & (after < before)
+    elsewhere = np.where(deserted, -np.inf, scores)
+    scores = np.where(np.isfinite(elsewhere).any(axis=1, keepdims=True), elsewhere, scores)
     ranked = np.sort(np.pad(scores, ((0, 0), (1, 0)), constant_values=tuning.newcomer_odds))
     chosen = np.concatenate([names[scores.argmax(axis=1)], groups[count:]])
     return chosen, ranked[:, -1] - ranked[:, -2]
