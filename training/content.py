@@ -51,7 +51,7 @@ class Content(nn.Module):
 
 
 def main():
-    arguments = fitting.arguments(__doc__, steps=7_000)
+    arguments = fitting.arguments(__doc__, steps=9_000)
     banks = bank.load(arguments.work, "sounds") | bank.load(arguments.work, "voices")
     banks["voices"] = [
         take
@@ -78,7 +78,7 @@ def main():
         return {
             "class": functional.cross_entropy(scores[..., :5].flatten(0, 2), classes.flatten()),
             "speech": 2 * binary(scores[..., 5], (talkers > 0).float()),
-            "overlap": 2 * binary(scores[..., 6], (talkers > 1).float()),
+            "overlap": 4 * binary(scores[..., 6], (talkers > 1).float()),
         }
 
     fitting.fit(model, losses, arguments.steps, arguments.work / "content.pt", 3e-3, 0.1)

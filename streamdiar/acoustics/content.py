@@ -19,6 +19,8 @@ LEAST_PROBABILITY = 0.01
 # Telling one background from another is the harder call, and the less urgent.
 SWITCH_EVIDENCE = np.full((len(KINDS), len(KINDS)), 20.0)
 SWITCH_EVIDENCE[:3, :3] = 30
+# Loud guitars under a voice sound much like noise, and music that was playing tends to go on.
+SWITCH_EVIDENCE[MUSIC, KINDS.index("speech_noise")] = 35
 LONGEST_DOUBT_TICKS = 100
 
 
@@ -43,8 +45,8 @@ class ContentTracker:
                 self.evidence[kind] += score - scores[self.current]
                 if self.evidence[kind] <= 0:
                     self.evidence[kind], self.since[kind] = 0.0, self.tick
-            best = self.evidence.index(max(self.evidence))
-            if self.evidence[best] > SWITCH_EVIDENCE[self.current, best]:
+            surplus = self.evidence - SWITCH_EVIDENCE[self.current]
+            if surplus[best := int(surplus.argmax())] > 0:
                 start = max(self.since[best], self.tick - LONGEST_DOUBT_TICKS)
                 runs.append((start, KINDS[best]))
                 self.current = best
