@@ -93,16 +93,16 @@ def talked_over(corpus, guest_seconds):
     return np.pad(corpus.voice(PRESENTER, 0, 11), (0, 9 * RATE)) + guest
 
 
-def test_someone_who_begins_by_talking_over_another_has_their_id_at_once(neural, corpus):
-    events = diarized([talked_over(corpus, 15)], neural)
+def test_someone_who_begins_by_talking_over_another_has_their_id_at_once(models, corpus):
+    events = diarized([talked_over(corpus, 15)], models)
     view = view_of(event for event in events if event.at <= 9)
     view.now = 9
     assert len({turn.speaker for turn in view.turns()}) == 2
     assert {turn.speaker for turn in view.turns()} == set(talk_between(events, 0, 20))
 
 
-def test_someone_who_only_talks_over_another_founds_no_lasting_speaker(neural, corpus):
-    events = diarized([talked_over(corpus, 2), np.zeros(100 * RATE)], neural)
+def test_someone_who_only_talks_over_another_founds_no_lasting_speaker(models, corpus):
+    events = diarized([talked_over(corpus, 2), np.zeros(100 * RATE)], models)
     assert len({event.speaker for event in events if isinstance(event, TurnEvent)}) > 1
     assert len(talk_between(events, 0, 20)) == 1
 

@@ -98,7 +98,8 @@ def hear(engine, *parts):
 def test_a_merged_id_never_returns_even_when_its_sound_does(pair, corpus):
     engine, one, other = pair
     assert engine.apply(Merge(one, other)) == []
-    events, (repeated, _) = hear(engine, corpus.voice(ONE, 0, 10), corpus.voice(ONE, 30, 8))
+    again = np.pad(corpus.voice(ONE, 0, 10), (0, RATE))  # so that no piece runs on past the repeat
+    events, (repeated, _) = hear(engine, again, corpus.voice(ONE, 30, 8))
     assert repeated == other
     assert one not in [getattr(event, "speaker", None) for event in events]
 

@@ -8,7 +8,6 @@ from streamdiar.engine.spans import Span, within
 from streamdiar.speakers.clusterer import Clusterer
 from streamdiar.speakers.member import Member
 from streamdiar.speakers.names import Names
-from streamdiar.speakers.tuning import Tuning
 
 REACH = 20 * SAMPLE_RATE
 NAMED_REACH = SAMPLE_RATE  # from further off it is too much of a guess to bear a name
@@ -20,7 +19,6 @@ def second_voices(
     shown: list[Span],
     clusterer: Clusterer,
     names: Names,
-    tuning: Tuning,
     moment: Moment,
 ) -> Iterator[tuple[int, Span]]:
     """Each overlap's second voice, with the index of its piece. `shown` are the first voices.
@@ -28,8 +26,7 @@ def second_voices(
     It is most often whoever spoke just before, or speaks next. If there is nobody, but the next
     speaker may come yet, an id is kept for them.
     """
-    awaiting = tuning.awaits_second_voice and not moment.closing
-    lately = moment.now - REACH if awaiting else moment.now
+    lately = moment.now if moment.closing else moment.now - REACH
     overlaps = [(index, *each) for index, member in enumerate(members) for each in member.overlaps]
     if clusterer.awaited in names.persons or all(end <= lately for *_, end in overlaps):
         clusterer.stop_awaiting(clusterer.awaited)  # or a stranger would get that id, or that name

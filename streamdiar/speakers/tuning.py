@@ -33,8 +33,8 @@ class Tuning:
     bic_limit: float = 3.7  # ΔBIC moves the odds by at most this, so clear cases skip it
 
     # Pieces.
-    speech_probability: float = 0.5
-    overlap_probability: float = 0.48
+    speech_probability: float = 0.45
+    overlap_probability: float = 0.3
     hint_pull: float = 0.05  # draws a cut towards a pause, or a change that a network heard
     change_odds: float = 0.4  # a cut is made below these odds
     change_doubt: float = 0.5  # and is not looked into if the voiceprint's are this far above
@@ -50,13 +50,12 @@ class Tuning:
     well_known_seconds: float = 12
     loyalty: float = 3.0  # for the group that merging put a piece in
     lasting_seconds: float = 2.0
-    scrap_odds: float = 4.5  # for merging a very small group; they fade as it grows
+    scrap_odds: float = 5.5  # for merging a very small group; they fade as it grows
     young_scrap_odds: float = 2.0  # the most that it gets while the voice may yet say more
     young_seconds: float = 30  # for so long, too, a new id that was emptied may be filled again
     regroup_seconds: float = 12
     revisable_seconds: float = 90
     bridge_seconds: float = 0.7  # a speaker holds the floor through a pause this long
-    awaits_second_voice: bool = False  # shows one who has not spoken alone yet
 
     # When the neural profile calls segmentation-3.0, and how far it is believed.
     speech_doubt: float = 0.08
@@ -94,12 +93,12 @@ NEURAL = Tuning(
     change_continuity=-0.4,
     crowd_penalty=1.2,
     newcomer_odds=-2.5,
-    sure_odds=4.0,
+    sure_odds=7.0,
     merge_odds=-1.5,
     inertia=4.0,
     well_known_seconds=15,
     loyalty=1.5,
     scrap_odds=4.0,
+    young_scrap_odds=1.0,
     bridge_seconds=0.5,
-    awaits_second_voice=True,
 )
