@@ -85,6 +85,15 @@ def studio(site, corpus):  # noqa: F811
     return Studio(site, corpus)
 
 
+def test_naming_a_voice_that_has_only_talked_over_another_stores_nobody(studio, corpus):
+    guest = np.pad(corpus.voice(GUEST, 0, 2), (5 * RATE, 4 * RATE))
+    with studio.on_air():
+        studio.play(corpus.voice(PRESENTER, 0, 11) + guest)
+        _, provisional = studio.desk.rows("people", "unnamed")
+        assert "revised away" in studio.desk.refuses("people", "name", provisional["speaker"], "p")
+        assert studio.desk.rows("people", "list") == []
+
+
 def test_people_are_named_at_once_and_forgetting_leaves_no_trace(studio, corpus, builtin, tmp_path):
     desk = studio.desk
     # `builtin` names only a close match, so these samples hold some of the speech that airs.

@@ -1,7 +1,5 @@
 """Decides who it is that talks over a speaker."""
 
-from collections.abc import Iterator
-
 from streamdiar.acoustics.units import SAMPLE_RATE
 from streamdiar.engine.moment import Moment
 from streamdiar.engine.spans import Span, within
@@ -20,16 +18,17 @@ def second_voices(
     clusterer: Clusterer,
     names: Names,
     moment: Moment,
-) -> Iterator[tuple[int, Span]]:
+) -> list[tuple[int, Span]]:
     """Each overlap's second voice, with the index of its piece. `shown` are the first voices.
 
     It is most often whoever spoke just before, or speaks next. If there is nobody, but the next
-    speaker may come yet, an id is kept for them.
+    speaker may come yet, the clusterer keeps an id for them, for as long as they may.
     """
     lately = moment.now if moment.closing else moment.now - REACH
     overlaps = [(index, *each) for index, member in enumerate(members) for each in member.overlaps]
     if clusterer.awaited in names.persons or all(end <= lately for *_, end in overlaps):
         clusterer.stop_awaiting(clusterer.awaited)  # or a stranger would get that id, or that name
+    voices = []
     for index, start, end in overlaps:
         first_voice = shown[index].label
         others = [
@@ -40,6 +39,7 @@ def second_voices(
         if others:
             distance, nearest = min(others, key=lambda each: each[0])
             if distance <= NAMED_REACH or not names.persons.get(nearest.label):
-                yield index, Span(start, end, nearest.label, nearest.confidence / 2)
+                voices.append((index, Span(start, end, nearest.label, nearest.confidence / 2)))
         elif end > lately and (awaited := clusterer.await_voice()) != first_voice:
-            yield index, Span(start, end, awaited, AWAITED_CONFIDENCE)
+            voices.append((index, Span(start, end, awaited, AWAITED_CONFIDENCE)))
+    return voices

@@ -182,8 +182,7 @@ class TurnTrack:
         self.recognition.part_for_good(self.clusterer, moment.final_before)
         count = len(self.clusterer.settle(moment.final_before))
         final, revisable = shown[:count], shown[count:]
-        overlaps = second_voices(members, shown, self.clusterer, self.names, moment)
-        for index, span in overlaps:
+        for index, span in second_voices(members, shown, self.clusterer, self.names, moment):
             (final if index < count else revisable).append(span)
         self.heard += heard[:count]
         del self.heard[: bisect_left(self.heard, moment.oldest, key=END)]

@@ -53,4 +53,7 @@ def find_speaker(station: Station, speaker: str) -> journal.Speaker:
     with journal.read_journal(station.folder) as reader:
         if found := reader.speaker(speaker):
             return found
-    raise CommandError(f"{speaker}: no such speaker; `streamdiar people unnamed` shows ids")
+    raise CommandError(
+        f"{speaker}: no such speaker, or its turns have been revised away; "
+        "`streamdiar people unnamed` shows ids"
+    )

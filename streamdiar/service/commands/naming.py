@@ -33,6 +33,10 @@ class NameSpeaker(Signed):
 
 def name(station: Station, request: NameSpeaker) -> dict[str, Any]:
     speaker, key = find_speaker(station, request.speaker), request.key
+    if station.voiceprint(speaker.stream, speaker.current) is None:
+        # Settling retracts a voice that has only talked over others: refuse before storing anyone.
+        with settled(station, speaker.stream):
+            speaker = find_speaker(station, speaker.current)
     sample, caveat = _sample(station, speaker) if key and request.enrol else (None, None)
     with changing_people(station.folder) as tables, read_journal(station.folder) as journal:
         mistaken = []
