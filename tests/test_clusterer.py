@@ -56,8 +56,9 @@ def test_two_ids_of_one_voice_merge_into_the_better_known():
 def test_a_scrap_is_not_left_as_a_group_when_the_piece_that_it_joined_moves_on():
     pieces = [piece(1, 0, seconds=1), piece(0, 1), piece(0, 7), piece(0, 13)]
     records, bonds = np.stack([each.record for each in pieces]), np.zeros((4, 4), np.float32)
-    groups, _ = reconsider(records, bonds, np.array([0, 0, 2, 2]), 4, BUILTIN)
+    groups, margins = reconsider(records, bonds, np.array([0, 0, 2, 2]), 4, BUILTIN)
     assert groups.tolist() == [2, 2, 2, 2]
+    assert margins[0] < 0 < margins[1:].min()
 
 
 def test_a_split_leaves_the_id_with_the_voice_of_its_final_pieces():

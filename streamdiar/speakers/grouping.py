@@ -106,11 +106,12 @@ def reconsider(
     scores += inside[:count] * tuning.loyalty
     scores[(others[..., SECONDS] < tuning.lasting_seconds) & (inside[:count] == 0)] = -np.inf
     # A scrap that the rest of its group walks away from must not be left as a speaker.
-    staying = np.vstack([scores.argmax(axis=1)[:, None] == np.arange(len(names)), inside[count:]])
+    favourites = scores.argmax(axis=1)
+    staying = np.vstack([favourites[:, None] == np.arange(len(names)), inside[count:]])
     before, after = records[:, SECONDS] @ inside, records[:, SECONDS] @ staying
     deserted = (after < tuning.lasting_seconds) & (after < before)
     elsewhere = np.where(deserted, -np.inf, scores)
-    scores = np.where(np.isfinite(elsewhere).any(axis=1, keepdims=True), elsewhere, scores)
-    ranked = np.sort(np.pad(scores, ((0, 0), (1, 0)), constant_values=tuning.newcomer_odds))
-    chosen = np.concatenate([names[scores.argmax(axis=1)], groups[count:]])
-    return chosen, ranked[:, -1] - ranked[:, -2]
+    choices = np.where(np.isfinite(elsewhere.max(axis=1)), elsewhere.argmax(axis=1), favourites)
+    margins = scores[range(count), choices]
+    scores[range(count), choices] = tuning.newcomer_odds
+    return np.concatenate([names[choices], groups[count:]]), margins - scores.max(axis=1)
