@@ -16,7 +16,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from processes import background, free_port, wait_for
+from processes import PATIENCE_SECONDS, background, free_port, wait_for
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ICECAST_STARTS = 10
@@ -69,18 +69,19 @@ def icecast(folder, port=None):
     # On a busy machine, Icecast 2.4 now and then crashes if a source comes as it starts.
     for _ in range(ICECAST_STARTS):
         with background(["icecast2", "-c", folder / "icecast.xml"], **QUIET) as server:
-            wait_for(lambda: _listening(port) or server.poll())
+            wait_for(lambda: _listening(port) or server.poll() is not None)
             time.sleep(0.3)  # it listens before its threads are ready for a source
             with socket.socket() as feed:
                 if (reply := _log_in_as_source(feed, port)) and server.poll() is None:
                     assert b" 200 " in reply, reply
                     yield f"http://127.0.0.1:{port}/radio.mp3", feed
                     return
-    raise AssertionError(f"icecast2 does not start; its last status was {server.returncode}")
+    raise AssertionError(f"icecast2 took no source in {ICECAST_STARTS} starts")
 
 
 def _log_in_as_source(feed, port):
     with suppress(ConnectionError):
+        feed.settimeout(PATIENCE_SECONDS)
         feed.connect(("127.0.0.1", port))
         feed.sendall(
             b"PUT /radio.mp3 HTTP/1.1\r\nContent-Type: audio/mpeg\r\nAuthorization: Basic "

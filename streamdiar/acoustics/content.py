@@ -45,8 +45,9 @@ class ContentTracker:
                 self.evidence[kind] += score - scores[self.current]
                 if self.evidence[kind] <= 0:
                     self.evidence[kind], self.since[kind] = 0.0, self.tick
-            surplus = self.evidence - SWITCH_EVIDENCE[self.current]
-            if surplus[best := int(surplus.argmax())] > 0:
+            surplus = np.subtract(self.evidence, SWITCH_EVIDENCE[self.current])
+            best = int(surplus.argmax())
+            if surplus[best] > 0:
                 start = max(self.since[best], self.tick - LONGEST_DOUBT_TICKS)
                 runs.append((start, KINDS[best]))
                 self.current = best
