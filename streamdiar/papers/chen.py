@@ -17,7 +17,7 @@ from streamdiar.speakers import psm
 from streamdiar.turns import Turn
 
 # By the number of subspaces, from benchmarks/papers.py.
-TUNED_LAMBDA = {1: 0.77, 2: 0.36, 3: 0.26, 4: 0.21, 5: 0.19}
+TUNED_LAMBDA = {1: 0.63, 2: 0.36, 3: 0.26, 4: 0.21, 5: 0.19}
 # Segmentation was tuned for one subspace, as in the paper. Deltas only blurred the changes.
 STATIC_FEATURES = 13
 CHANGE_LAMBDA = 1.1
